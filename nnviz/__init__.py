@@ -1,0 +1,56 @@
+"""A glass-box torch.nn for sequences: PyTorch's numbers in NumPy, with every gate recorded."""
+
+from nnviz.modules.cells import GRUCell, LSTMCell, RNNCell
+from nnviz.modules.conv import Conv1d
+from nnviz.modules.loading import load
+from nnviz.modules.module import Module
+from nnviz.modules.options import (
+    ConstantPad1dOptions,
+    Conv1dOptions,
+    GRUCellOptions,
+    GRUOptions,
+    LinearOptions,
+    LPPool1dOptions,
+    LSTMCellOptions,
+    LSTMOptions,
+    ReLUOptions,
+    RNNCellOptions,
+    RNNOptions,
+    TanhOptions,
+)
+from nnviz.modules.parameter import Parameter
+from nnviz.modules.pool import LPPool1d
+from nnviz.modules.sequential import Sequential
+from nnviz.modules.simple import ConstantPad1d, Linear, ReLU, Tanh
+from nnviz.modules.stacks import GRU, LSTM, RNN
+
+__all__ = [
+    "GRU",
+    "LSTM",
+    "RNN",
+    "ConstantPad1d",
+    "ConstantPad1dOptions",
+    "Conv1d",
+    "Conv1dOptions",
+    "GRUCell",
+    "GRUCellOptions",
+    "GRUOptions",
+    "LPPool1d",
+    "LPPool1dOptions",
+    "LSTMCell",
+    "LSTMCellOptions",
+    "LSTMOptions",
+    "Linear",
+    "LinearOptions",
+    "Module",
+    "Parameter",
+    "RNNCell",
+    "RNNCellOptions",
+    "RNNOptions",
+    "ReLU",
+    "ReLUOptions",
+    "Sequential",
+    "Tanh",
+    "TanhOptions",
+    "load",
+]

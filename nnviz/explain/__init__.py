@@ -1,0 +1,1 @@
+"""A trace as terms, formulas and shapes."""

@@ -1,0 +1,1 @@
+"""Checkpoints and signals in; code and tables out."""

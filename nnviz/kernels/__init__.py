@@ -1,0 +1,1 @@
+"""Pure array maths, forward and backward, and window indexing. Nothing here has state."""

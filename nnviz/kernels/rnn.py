@@ -1,0 +1,67 @@
+"""The plain recurrent cell: h = tanh(W x + b + U h + b'), or the same with ReLU."""
+
+from functools import partial
+
+import numpy as np
+from numpy import add, multiply
+
+from nnviz.kernels.arrays import Array
+from nnviz.kernels.cell import (
+    ACTIVATIONS,
+    Backward,
+    Buffers,
+    CellKind,
+    History,
+    Quantity,
+    Tap,
+    Weights,
+    input_product,
+)
+
+
+def _forward(
+    nonlinearity: str, x: Array, weights: Weights, state: list[Array], tap: Tap | None
+) -> Buffers:
+    (h_old,) = state
+    squash, recur = ACTIVATIONS[nonlinearity], weights.weight_hh.dot
+    hidden = input_product(x, weights.weight_ih, add(*weights.biases()))
+    for t, h in enumerate(hidden):
+        h[:] = squash(add(h, recur(h_old), h))
+        if tap:
+            tap(t, "hidden", h)
+        h_old = h
+    return {"hidden": hidden}
+
+
+def _backward(nonlinearity: str, past: History, grads: Buffers, carried: list[Array]) -> Backward:
+    h = np.ascontiguousarray(past.values["hidden"])
+    local = past.cut(1 - h * h if nonlinearity == "tanh" else (h > 0).astype(h.dtype), "hidden")
+    recur, d_hidden, (carried_h,) = past.weights.weight_hh.T.dot, grads["hidden"], carried
+
+    def step(t: int) -> None:
+        recur(multiply(local[t], d_hidden[t], local[t]), carried_h)
+
+    return Backward(step, local, local)
+
+
+def _no_wires(*_: object) -> Buffers:
+    return {}
+
+
+def _kind(nonlinearity: str) -> CellKind:
+    hidden = Quantity("hidden", "h", "#7f8c9a", "its memory", nonlinearity)
+    return CellKind(
+        name="RNN",
+        gates=(hidden,),
+        states=(hidden,),
+        keep_gate=None,
+        write_share=None,
+        wire_symbols={},
+        forward=partial(_forward, nonlinearity),
+        backward=partial(_backward, nonlinearity),
+        wires=_no_wires,
+        wire_gradients=_no_wires,
+    )
+
+
+RNN = {nonlinearity: _kind(nonlinearity) for nonlinearity in ("tanh", "relu")}

@@ -1,0 +1,1 @@
+"""Samples, presets, tasks, training and lessons."""

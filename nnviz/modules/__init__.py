@@ -1,0 +1,1 @@
+"""The torch.nn mirror: Module, options, layers, traces, hooks and the save format."""

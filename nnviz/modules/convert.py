@@ -1,0 +1,59 @@
+"""Turning what a caller passes into arrays, dtypes and seeds, or saying why not."""
+
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from nnviz.kernels.arrays import Array
+
+Dtype = np.dtype[Any]
+
+
+def as_array(value: ArrayLike, what: str, dtype: Dtype | None = None) -> Array:
+    """`value` in `dtype`. Without one, floats keep theirs and integers become float32."""
+    try:
+        array = np.asarray(value)
+    except ValueError as error:
+        raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
+    if array.dtype.kind not in "biuf":
+        raise ValueError(f"{what} must hold real numbers, not values of dtype {array.dtype}.")
+    if dtype is None:
+        dtype = array.dtype if array.dtype.kind == "f" else np.dtype(np.float32)
+    with np.errstate(over="ignore"):
+        return array.astype(dtype, copy=False)
+
+
+def as_shaped(value: ArrayLike, what: str, like: Array) -> Array:
+    """`value` with the dtype of `like`, whose shape it must have."""
+    array = as_array(value, what, like.dtype)
+    if array.shape != like.shape:
+        raise ValueError(f"{what} must have shape {like.shape}, but has shape {array.shape}.")
+    return array
+
+
+def as_dtype(dtype: object) -> Dtype:
+    """float32 (also for None) or float64, however NumPy or PyTorch spells it."""
+    if dtype is None:
+        return np.dtype(np.float32)
+    try:
+        found = np.dtype(dtype if isinstance(dtype, type) else str(dtype).removeprefix("torch."))
+    except (TypeError, ValueError, SyntaxError):
+        found = None
+    if found is None or found not in (np.float32, np.float64):
+        raise ValueError(f"dtype must be float32 or float64, not {dtype!r}.")
+    return found
+
+
+def as_seed(seed: object) -> int | None:
+    if seed is None:
+        return None
+    if isinstance(seed, bool) or not isinstance(seed, Integral):
+        raise ValueError(f"seed must be a whole number or None, not {seed!r}.")
+    return int(seed)
+
+
+def check_device(device: object) -> None:
+    if device is not None and str(device) != "cpu":
+        raise ValueError(f"The only device is 'cpu', not {device!r}: nnviz computes with NumPy.")

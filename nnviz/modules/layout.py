@@ -1,0 +1,96 @@
+"""Between the caller's axes and the kernels' (T, B, width), with the checks on the way."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from nnviz.kernels.arrays import Array
+from nnviz.modules.convert import as_array
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The axes of one call of a recurrent module."""
+
+    batched: bool
+    batch_first: bool = False
+    has_time: bool = True  # false for one step of a cell
+    has_layers: bool = True  # false for the state of a cell
+
+    @property
+    def sequence_axes(self) -> list[str]:
+        axes = ["steps"] * self.has_time + ["batch"] * self.batched
+        return axes[::-1] if self.batch_first else axes
+
+    @property
+    def state_axes(self) -> list[str]:
+        return ["layers × directions"] * self.has_layers + ["batch"] * self.batched
+
+    def sequence_in(self, x: Array) -> Array:
+        x = x if self.has_time else x[None]
+        if not self.batched:
+            return x[:, None]
+        return x.swapaxes(0, 1) if self.batch_first else x
+
+    def sequence_out(self, x: Array) -> Array:
+        if not self.batched:
+            x = x[:, 0]
+        elif self.batch_first:
+            x = x.swapaxes(0, 1)
+        return np.ascontiguousarray(x if self.has_time else x[0])
+
+    def state_out(self, state: Array) -> Array:
+        """From (layers × directions, B, width)."""
+        state = state if self.batched else state[:, 0]
+        return state if self.has_layers else state[0]
+
+    def states_in(self, given: Any, blanks: dict[str, Array], what: str) -> list[Array]:
+        """Copy the caller's state into `blanks`, which are zeros under the parts' names."""
+        if given is None:
+            return list(blanks.values())
+        if len(blanks) == 1:
+            if isinstance(given, tuple) and len(given) == 2 and all(map(np.ndim, given)):
+                raise ValueError(f"{what} is one array here; only an LSTM's is a pair (h, c).")
+            given = [given]
+        elif not isinstance(given, tuple | list) or len(given) != len(blanks):
+            raise ValueError(f"{what} must be a pair ({', '.join(blanks)}) of arrays.")
+        for (name, blank), part in zip(blanks.items(), given, strict=True):
+            if part is not None:
+                self._fill(self.state_out(blank), as_array(part, name, blank.dtype), name)
+        return list(blanks.values())
+
+    def _fill(self, target: Array, part: Array, name: str) -> None:
+        if part.shape == target.shape:
+            target[...] = part
+            return
+        hint = ""
+        if part.ndim != target.ndim and not self.batched:
+            hint = " The input has no batch axis, so the state has none."
+        elif self.batch_first:
+            hint = " batch_first never applies to the state."
+        raise ValueError(
+            f"{name} must have shape {target.shape}, which is "
+            f"({', '.join([*self.state_axes, 'units'])}), but has shape {part.shape}.{hint}"
+        )
+
+
+def idle_steps(lengths: Any, steps: int, batch: int) -> Array | None:
+    """(T, B), true past each row's length; None if no row is short."""
+    if lengths is None:
+        return None
+    counts = np.atleast_1d(as_array(lengths, "lengths", np.dtype(np.float64)))
+    if counts.shape != (batch,):
+        raise ValueError(
+            f"lengths must have one entry for each of the {batch} rows of the batch, "
+            f"but has {counts.size}, in shape {counts.shape}."
+        )
+    wrong = (counts != np.floor(counts)) | (counts < 1) | (counts > steps)
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise ValueError(
+            f"lengths[{row}] is {counts[row]:g}, but a length is a whole number "
+            f"from 1 to the input's {steps} steps."
+        )
+    idle = np.arange(steps)[:, None] >= counts
+    return idle if idle.any() else None

@@ -1,0 +1,131 @@
+"""Layers applied one after another."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from types import MappingProxyType
+from typing import Any, TypeVar
+
+from numpy.typing import ArrayLike
+
+from nnviz.kernels.arrays import Array, freeze
+from nnviz.modules.convert import as_array, as_shaped
+from nnviz.modules.feedforward import PositionTrace, refuse_state
+from nnviz.modules.module import Module
+from nnviz.modules.recurrent import Recurrent
+from nnviz.modules.trace import Gradients
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class SequentialTrace(PositionTrace):
+    """A call of a `Sequential`; `layer(i)` is the trace of child i."""
+
+    layers: tuple[PositionTrace, ...]
+
+    def layer(self, index: int = 0) -> Any:
+        return _child(self.layers, index)
+
+    def reads(self, chosen: Array) -> Array:
+        for layer in reversed(self.layers):
+            chosen = layer.reads(chosen)
+        return chosen
+
+    def flattened(self) -> Iterator[Any]:
+        """The traces of the single layers, through any nesting."""
+        for layer in self.layers:
+            yield from layer.flattened() if isinstance(layer, SequentialTrace) else [layer]
+
+
+@dataclass(frozen=True, eq=False)
+class SequentialGradients(Gradients):
+    """`layer(i)` holds the gradients of child i."""
+
+    layers: tuple[Gradients, ...]
+
+    def layer(self, index: int = 0) -> Gradients:
+        return _child(self.layers, index)
+
+
+class Sequential(Module):
+    """Takes layers in order, or one dict of named layers. A recurrent layer cannot be a child."""
+
+    def __init__(self, *layers: Module | Mapping[str, Module]) -> None:
+        super().__init__()
+        named: Mapping[str, Any] = {str(index): layer for index, layer in enumerate(layers)}
+        if len(layers) == 1 and isinstance(layers[0], Mapping):
+            named = layers[0]
+        for name, layer in named.items():
+            self.register_module(name, layer)
+
+    def register_module(self, name: str, module: Module) -> Module:
+        if isinstance(module, Recurrent):
+            raise ValueError(
+                f"{module.name()} cannot be a child of Sequential, because a recurrent layer also "
+                "takes and returns a state. Call it separately and pass its output on."
+            )
+        return super().register_module(name, module)
+
+    def append(self, module: Module) -> "Sequential":
+        free = next(n for n in range(len(self), 2 * len(self) + 1) if str(n) not in self._children)
+        self.register_module(str(free), module)
+        return self
+
+    def __len__(self) -> int:
+        return len(self._children)
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter(self._children.values())
+
+    def __getitem__(self, index: int | slice) -> Any:
+        if isinstance(index, slice):
+            return Sequential(dict(list(self._children.items())[index]))
+        return list(self)[index]
+
+    def forward(self, input: ArrayLike) -> Any:
+        x = as_array(input, "The input")
+        for layer in self:
+            x = layer(x)
+        return x
+
+    def trace(self, input: ArrayLike) -> SequentialTrace:
+        x, traces = as_array(input, "The input"), []
+        for layer in self:
+            traces.append(layer.trace(x))
+            x = traces[-1].output
+        first = traces[0].input if traces else freeze(x.copy())
+        parameters = MappingProxyType(self._prefixed([each.parameters for each in traces]))
+        output = x if traces else first
+        return SequentialTrace(self.name(), None, parameters, first, output, tuple(traces))
+
+    def backward(
+        self, trace: SequentialTrace, grad_output: ArrayLike, grad_state: None = None
+    ) -> SequentialGradients:
+        """Gradients by the weights that the trace saw, also added to each parameter's `.grad`."""
+        self._check_trace(trace)
+        refuse_state(self.name(), grad_state)
+        grad = as_shaped(grad_output, "grad_output", trace.output)
+        found: list[Gradients] = []
+        for layer, layer_trace in reversed(list(zip(self, trace.layers, strict=True))):
+            found.insert(0, layer.backward(layer_trace, grad))
+            grad = found[0].input
+        parameters = self._prefixed([each.parameters for each in found])
+        return SequentialGradients(grad, parameters, tuple(found))
+
+    def _check_trace(self, trace: SequentialTrace) -> None:
+        if not isinstance(trace, SequentialTrace) or len(trace.layers) != len(self):
+            raise ValueError(
+                f"backward needs the trace of this {len(self)}-layer Sequential, not {trace!r:.80}."
+            )
+        for layer, layer_trace in zip(self, trace.layers, strict=True):
+            layer._check_trace(layer_trace)
+
+    def _prefixed(self, by_child: Sequence[Mapping[str, Array]]) -> dict[str, Array]:
+        pairs = zip(self._children, by_child, strict=True)
+        return {f"{child}.{name}": array for child, own in pairs for name, array in own.items()}
+
+
+def _child(layers: Sequence[T], index: int) -> T:
+    if index not in range(-len(layers), len(layers)):
+        raise ValueError(f"There is no layer {index!r}: the Sequential has {len(layers)}, from 0.")
+    return layers[index]

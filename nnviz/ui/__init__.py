@@ -1,0 +1,1 @@
+"""The Streamlit side: what pages share, and the body of each page."""
