@@ -25,7 +25,7 @@ class Settings(Options):
     task: str = option(str, "What the network learns.", "first_bit", words=tuple(TASKS))
     cell: str = option(str, "The kind of recurrent layer.", "gru", words=tuple(CELLS))
     hidden_size: int = option(int, "Units in the layer.", 8, minimum=1, maximum=32)
-    length: int = option(int, "Steps in each training sequence.", 30, minimum=4, maximum=100)
+    length: int = option(int, "Steps in each training sequence.", 20, minimum=4, maximum=100)
     learning_rate: float = option(
         float, "About how far one update may move a weight.", 0.02, minimum=0.0001, maximum=10
     )
@@ -104,7 +104,7 @@ _NAME = re.compile(
 
 
 def run_name(settings: Settings, updates: int) -> str:
-    """A permanent, URL-safe name, such as run_first_bit_gru_h8_t30_r0.02_k3_c1_s0_u100."""
+    """A permanent, URL-safe name, such as run_first_bit_gru_h8_t20_r0.02_k3_c1_s0_u100."""
     # repr keeps every digit of a float; adding 0 turns -0.0 into 0.0.
     numbers = [
         letter + repr(getattr(settings, field) + 0).removesuffix(".0")

@@ -1,0 +1,56 @@
+"""Runs to try in order: a plain RNN forgets, and so does a gated cell until its gate keeps."""
+
+from dataclasses import dataclass
+
+from nnviz.learn.settings import Settings
+
+
+@dataclass(frozen=True)
+class Experiment:
+    """A run, and what it shows after `updates`. The tests hold each claim over five seeds."""
+
+    title: str
+    claim: str
+    settings: Settings
+    learns: bool
+    updates: int = 200
+
+
+EXPERIMENTS = (
+    Experiment(
+        "An RNN forgets",
+        "After 200 updates, a plain RNN still only guesses a bit from 50 steps back.",
+        Settings(cell="rnn", length=50, keep_bias=0),
+        learns=False,
+    ),
+    Experiment(
+        "So does a default GRU",
+        "Gates alone do not help: with its default bias, a GRU still guesses after 200 updates.",
+        Settings(cell="gru", length=50, keep_bias=0),
+        learns=False,
+    ),
+    Experiment(
+        "So does a default LSTM",
+        "With its default bias, an LSTM still guesses after 200 updates too.",
+        Settings(cell="lstm", length=50, keep_bias=0),
+        learns=False,
+    ),
+    Experiment(
+        "A GRU that starts by keeping",
+        "With its update gate's bias raised by 3, the same GRU learns 50 steps within 200 updates.",
+        Settings(cell="gru", length=50, keep_bias=3),
+        learns=True,
+    ),
+    Experiment(
+        "An LSTM at 20 steps",
+        "With its forget gate's bias raised by 3, an LSTM usually learns 20 steps in 200 updates.",
+        Settings(cell="lstm", length=20, keep_bias=3),
+        learns=True,
+    ),
+    Experiment(
+        "The same LSTM at 50 steps",
+        "The same LSTM seldom learns 50 steps in 200 updates, where the GRU does.",
+        Settings(cell="lstm", length=50, keep_bias=3),
+        learns=False,
+    ),
+)
