@@ -1,0 +1,189 @@
+"""Hand-built weights that do one readable thing. Links name them, so they never change."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from nnviz.kernels import gru, lstm, rnn
+from nnviz.kernels.arrays import Array
+from nnviz.kernels.cell import CellKind
+
+OPEN, SHUT = 10.0, -10.0  # biases that hold a sigmoid within 0.0001 of 1 and of 0
+
+
+@dataclass(frozen=True)
+class Preset:
+    """Weights under a cell's parameter names, with the options and the view that show them off."""
+
+    title: str
+    watch: str
+    options: Mapping[str, Any]
+    weights: Callable[[], Mapping[str, Array]]
+    view: Mapping[str, Any] = field(default_factory=dict)  # link keys: the signal, the step
+
+
+def _cell(kind: CellKind, title: str, watch: str, view: dict[str, Any], *units: Any) -> Preset:
+    """Each unit maps a gate's symbol to (*input weights, weight on its own old h, bias)."""
+    inputs, count = len(next(iter(units[0].values()))) - 2, len(units)
+
+    def weights() -> dict[str, Array]:
+        rows = np.array([unit[gate.symbol] for gate in kind.gates for unit in units], float)
+        own = np.tile(np.eye(count), (len(kind.gates), 1))
+        return {
+            "weight_ih": rows[:, :inputs],
+            "weight_hh": np.where(own, rows[:, -2:-1], 0),
+            "bias_ih": rows[:, -1],
+            "bias_hh": np.zeros(len(rows)),
+        }
+
+    return Preset(title, watch, {"input_size": inputs, "hidden_size": count}, weights, view)
+
+
+def _filter(
+    title: str, watch: str, view: dict[str, Any], taps: list[float], bias: float, **options: Any
+) -> Preset:
+    sizes = {"in_channels": 1, "out_channels": 1, "kernel_size": len(taps)}
+    arrays = {"weight": np.array([[taps]], float), "bias": np.array([bias])}
+    return Preset(title, watch, sizes | options, lambda: arrays, view)
+
+
+def _share(value: float) -> tuple[float, float, float]:
+    """A gate that stands at `value` whatever comes in."""
+    return 0, 0, math.log(value / (1 - value))
+
+
+# Gates that switch as the ECG passes 0.6 mV, which only a beat does.
+_ON_BEAT, _OFF_BEAT = (15, 0, -9), (-15, 0, 9)
+_ALWAYS, _NEVER = (0, 0, OPEN), (0, 0, SHUT)
+_ON_SIGNAL, _OFF_SIGNAL = (0, 2 * OPEN, 0, SHUT), (0, 2 * SHUT, 0, OPEN)
+_TANH = rnn.RNN["tanh"]
+
+HAND_BUILT: dict[str, dict[str, Preset]] = {
+    "LSTM": {
+        "heartbeat": _cell(
+            lstm.LSTM,
+            "Heartbeat watcher",
+            "Each beat shuts unit 0's forget gate, so its timer restarts; opens unit 1's input "
+            "gate, so its tally grows; and shuts unit 2's output gate, which hides the spike.",
+            {"signal": "ecg", "t": 16},
+            {"i": _share(0.1), "f": _OFF_BEAT, "g": (0, 0, 0.4), "o": _ALWAYS},
+            {"i": _ON_BEAT, "f": _ALWAYS, "g": (0, 0, 0.25), "o": _ALWAYS},
+            {"i": _share(0.5), "f": _share(0.5), "g": (2, 0, 0), "o": _OFF_BEAT},
+        ),
+        "latch": _cell(
+            lstm.LSTM,
+            "Latch",
+            "When write is 1, the forget gate shuts and the input gate opens, so the cell takes "
+            "tanh(value). At every other step it holds that, whatever the value does.",
+            {"signal": "store", "t": 2},
+            {"i": _ON_SIGNAL, "f": _OFF_SIGNAL, "g": (1, 0, 0, 0), "o": (0, *_ALWAYS)},
+        ),
+        "counter": _cell(
+            lstm.LSTM,
+            "Counter with reset",
+            "Each tick opens the input gate and adds 1 to the cell; a reset shuts the forget gate. "
+            "The cell counts past 1, but the hidden state, which passes through tanh, cannot.",
+            {"signal": "ticks", "t": 3},
+            {
+                "i": (2 * OPEN, 0, 0, SHUT),
+                "f": _OFF_SIGNAL,
+                "g": (0, *_ALWAYS),
+                "o": (0, *_ALWAYS),
+            },
+        ),
+        "average": _cell(
+            lstm.LSTM,
+            "Leaky average",
+            "The gates never move: the cell keeps 80% and takes 20% of tanh(input), so the noise "
+            "fades and the step arrives late.",
+            {"signal": "noisy_step", "t": 12},
+            {"i": _share(0.2), "f": _share(0.8), "g": (1, 0, 0), "o": _ALWAYS},
+        ),
+    },
+    "GRU": {
+        "heartbeat": _cell(
+            gru.GRU,
+            "Heartbeat watcher",
+            "Each beat shuts unit 0's reset gate, so its timer restarts, and opens unit 1's update "
+            "gate, so it keeps its old value and skips the spike.",
+            {"signal": "ecg", "t": 16},
+            {"r": _OFF_BEAT, "z": _NEVER, "n": (0, 1.1, 0.01)},
+            {"r": _ALWAYS, "z": _ON_BEAT, "n": (1, 0, 0)},
+        ),
+        "latch": _cell(
+            gru.GRU,
+            "Latch",
+            "When write is 1, the update gate shuts and the state becomes tanh(value). At every "
+            "other step the gate is open, which in a GRU means: keep the old state.",
+            {"signal": "store", "t": 2},
+            {"r": (0, *_ALWAYS), "z": _OFF_SIGNAL, "n": (1, 0, 0, 0)},
+        ),
+        "average": _cell(
+            gru.GRU,
+            "Leaky average",
+            "The update gate stands at 0.8, so the state keeps 80% and takes 20% of tanh(input). "
+            "One gate does what the LSTM needs two for.",
+            {"signal": "noisy_step", "t": 12},
+            {"r": _ALWAYS, "z": _share(0.8), "n": (1, 0, 0)},
+        ),
+    },
+    "RNN": {
+        "echo": _cell(
+            _TANH,
+            "Echo and flip-flop",
+            "Unit 0 feeds itself with weight 0.8, so a pulse fades. Unit 1 uses 2, so it sticks "
+            "near +1 or −1: it remembers a sign, but never an amount.",
+            {"signal": "pulses", "t": 4},
+            {"h": (1.5, 0.8, 0)},
+            {"h": (4, 2, 0)},
+        ),
+        "latch": _cell(
+            _TANH,
+            "Latch, attempted",
+            "With no gate, this unit cannot listen only when write is 1. Every value leaks in, "
+            "and what it stored is soon lost.",
+            {"signal": "store", "t": 2},
+            {"h": (0.5, 0, 0.9, 0)},
+        ),
+        "average": _cell(
+            _TANH,
+            "Leaky average",
+            "The unit takes 80% of its state and 20% of the input, but tanh squashes the sum at "
+            "every step, so it settles well below the input.",
+            {"signal": "noisy_step", "t": 12},
+            {"h": (0.2, 0.8, 0)},
+        ),
+    },
+    "Conv1d": {
+        "beat": _filter(
+            "Beat detector",
+            "The kernel asks whether the middle sample stands above both ends. The output is "
+            "positive only at narrow beats; the wide one is missed.",
+            {"signal": "ecg", "t": 19, "length": 160},
+            [-0.5, 0, 1, 0, -0.5],
+            -0.6,
+            padding="same",
+        ),
+        "smoother": _filter(
+            "Smoother",
+            "Five equal taps take a moving average: the noise shrinks and the step becomes a ramp.",
+            {"signal": "noisy_step", "t": 12},
+            [0.2] * 5,
+            0,
+            padding="same",
+        ),
+        "edge": _filter(
+            "Edge detector",
+            "The kernel takes the sample before from the sample after: 0 where the signal is "
+            "flat, +1 at a rise and −1 at a fall.",
+            {"signal": "step", "t": 11},
+            [-1, 0, 1],
+            0,
+            padding=1,
+            padding_mode="replicate",
+        ),
+    },
+}
