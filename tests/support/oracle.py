@@ -1,0 +1,134 @@
+"""PyTorch as the oracle: a module's twin, and the twin's results for the same call."""
+
+import numpy as np
+import pytest
+
+import nnviz
+
+torch = pytest.importorskip("torch")
+
+FORWARD = {"float32": 1e-5, "float64": 1e-10}
+BACKWARD = {"float32": 1e-4, "float64": 1e-8}
+
+
+def noise(*shape, seed=0, dtype="float32"):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def twin_of(module):
+    """The torch.nn module with the same options, weights and mode."""
+    if isinstance(module, nnviz.Sequential):
+        return torch.nn.Sequential(*map(twin_of, module))
+    twin = getattr(torch.nn, module.name())(**module.options.as_dict())
+    if module.dtype == np.float64:
+        twin.double()
+    twin.load_state_dict({name: torch.tensor(w) for name, w in module.state_dict().items()})
+    return twin.train(module.training)
+
+
+def parts(state):
+    """None, one array or a pair of them, as a list."""
+    if state is None:
+        return []
+    return list(state) if isinstance(state, tuple) else [state]
+
+
+def as_state(arrays):
+    """The inverse of `parts`."""
+    return tuple(arrays) if len(arrays) > 1 else next(iter(arrays), None)
+
+
+def leaf(array):
+    return torch.tensor(np.asarray(array), requires_grad=True)
+
+
+def run(twin, x, state=(), lengths=None):
+    """[output, *final states] for tensors. A cell is unrolled, and `lengths` pack the input."""
+    state = as_state(state)
+    if isinstance(twin, torch.nn.RNNCellBase):
+        steps = []
+        for x_t in x:
+            state = twin(x_t, state)
+            steps.append(parts(state)[0])
+        return [torch.stack(steps), *parts(state)]
+    if not isinstance(twin, torch.nn.RNNBase):
+        return [twin(x.clone())]  # an in-place ReLU must not overwrite x
+    if lengths is None:
+        output, final = twin(x, state)
+        return [output, *parts(final)]
+    rnn, first = torch.nn.utils.rnn, twin.batch_first
+    packed, final = twin(rnn.pack_padded_sequence(x, lengths, first, enforce_sorted=False), state)
+    output, _ = rnn.pad_packed_sequence(packed, first, total_length=x.shape[first])
+    return [output, *parts(final)]
+
+
+def expected(module, x, state=None, lengths=None):
+    """PyTorch's [output, *final states] for this call of an nnviz module, as arrays."""
+    results = run(twin_of(module), leaf(x), [leaf(part) for part in parts(state)], lengths)
+    return [result.detach().numpy() for result in results]
+
+
+def assert_close(actual, wanted, tolerances=FORWARD):
+    """The same shape, dtype and NaNs, and values within the tolerance of that dtype."""
+    if isinstance(wanted, torch.Tensor):
+        wanted = wanted.detach().numpy()
+    tolerance = tolerances[wanted.dtype.name]
+    np.testing.assert_allclose(actual, wanted, rtol=tolerance, atol=tolerance, strict=True)
+
+
+def assert_all_close(actual, wanted, tolerances=FORWARD):
+    for ours, theirs in zip(actual, wanted, strict=True):
+        assert_close(ours, theirs, tolerances)
+
+
+def step_by_step(twin, x, state, layer=0, reverse=False, force=lambda name, step, value: value):
+    """One direction of one layer from its equations: for each wire, its tensor at each step.
+
+    `x` is (T, B, I) and `state` a list of (B, H). `force` may replace a gate or a state.
+    """
+    end = f"_l{layer}{'_reverse' * reverse}" if isinstance(twin, torch.nn.RNNBase) else ""
+    w = {k.removesuffix(end): v for k, v in twin.named_parameters() if k.endswith(end)}
+    linear, kind = torch.nn.functional.linear, type(twin).__name__.removesuffix("Cell")
+    wires = {}
+    for t in range(len(x))[:: -1 if reverse else 1]:
+
+        def wire(name, value, t=t):
+            value = force(name, t, value).clone()  # a node of its own, so a gradient of its own
+            if not value.requires_grad:
+                value.requires_grad_()
+            value.retain_grad()
+            wires.setdefault(name, [None] * len(x))[t] = value
+            return value
+
+        def gate(name, squash, total):
+            return wire(name, squash(wire(f"pre_{name}", total)))
+
+        h = wire("previous_hidden", state[0])
+        outer = linear(x[t], w["weight_ih"], w.get("bias_ih"))
+        inner = linear(h, w["weight_hh"], w.get("bias_hh"))
+        if kind == "LSTM":
+            names = ["input_gate", "forget_gate", "candidate", "output_gate"]
+            squashes = [torch.sigmoid, torch.sigmoid, torch.tanh, torch.sigmoid]
+            i, f, g, o = map(gate, names, squashes, (outer + inner).chunk(4, 1))
+            kept = wire("kept", f * wire("previous_cell", state[1]))
+            c = wire("cell", kept + wire("written", i * g))
+            shown = wire("shown", o * wire("squashed", c.tanh()))
+            state = [
+                wire("hidden", linear(shown, w["weight_hr"]) if "weight_hr" in w else shown),
+                c,
+            ]
+        elif kind == "GRU":
+            (x_r, x_z, x_n), (h_r, h_z, h_n) = outer.chunk(3, 1), inner.chunk(3, 1)
+            r = gate("reset_gate", torch.sigmoid, x_r + h_r)
+            z = gate("update_gate", torch.sigmoid, x_z + h_z)
+            n = gate("candidate", torch.tanh, x_n + wire("recalled", r * wire("recall", h_n)))
+            written = wire("written", wire("opening", 1 - z) * n)
+            state = [wire("hidden", wire("kept", z * h) + written)]
+        else:
+            state = [gate("hidden", getattr(torch, twin.nonlinearity), outer + inner)]
+    return wires
+
+
+def gradient_of(tensor):
+    """Zero where autograd found no path."""
+    return torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
