@@ -1,5 +1,8 @@
 """A glass-box torch.nn for sequences: PyTorch's numbers in NumPy, with every gate recorded."""
 
+from nnviz.io.checkpoint import read_checkpoint
+from nnviz.io.live_torch import from_torch
+from nnviz.io.signal import read_signal
 from nnviz.modules.cells import GRUCell, LSTMCell, RNNCell
 from nnviz.modules.conv import Conv1d
 from nnviz.modules.loading import load
@@ -52,5 +55,8 @@ __all__ = [
     "Sequential",
     "Tanh",
     "TanhOptions",
+    "from_torch",
     "load",
+    "read_checkpoint",
+    "read_signal",
 ]

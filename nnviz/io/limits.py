@@ -1,0 +1,57 @@
+"""How much a file may ask for. Each check runs before the memory or the time is spent."""
+
+MB = 2**20  # as Streamlit counts an upload
+
+FILE_BYTES = 200 * MB
+UNPACKED_BYTES = 1024 * MB
+
+ROWS = 5_000_000
+COLUMNS = 4096
+CELLS = 25_000_000
+LINE_CHARACTERS = 1_000_000
+
+INDEX_BYTES = 8 * MB  # a zip's directory, or a safetensors header
+PICKLE_BYTES = 64 * MB
+PICKLE_STEPS = 2_000_000
+NAME_CHARACTERS = 1000
+NESTING = 16
+
+
+class FileError(ValueError):
+    """A file that cannot be read, with a message that is already fit for its owner."""
+
+
+def check_file(size: int) -> None:
+    if size == 0:
+        raise FileError("The file is empty. Save or download it again.")
+    if size > FILE_BYTES:
+        raise FileError(
+            f"The file has {size / MB:,.1f} MB, and the limit is {FILE_BYTES // MB} MB. "
+            "Save only the part that you want to look at."
+        )
+
+
+def check_unpacked(size: int) -> None:
+    if size > UNPACKED_BYTES:
+        raise FileError(
+            f"The file unpacks to {size // MB:,} MB, and the limit is "
+            f"{UNPACKED_BYTES / 1024 / MB:g} GB. Save only the part that you want to look at."
+        )
+
+
+def check_table(rows: int, columns: int) -> None:
+    if rows > ROWS:
+        raise FileError(
+            f"The signal has more than {ROWS / 1e6:g} million rows, which is the limit. "
+            "Save a shorter stretch."
+        )
+    if columns > COLUMNS:
+        raise FileError(
+            f"The signal has {columns:,} columns, and the limit is {COLUMNS:,}. "
+            "Each row is one time step: if time runs along the rows, transpose the table."
+        )
+    if rows * columns > CELLS:
+        raise FileError(
+            f"The signal has more than {CELLS / 1e6:g} million cells (rows × columns), which is "
+            "the limit. Save a shorter stretch, or fewer columns."
+        )

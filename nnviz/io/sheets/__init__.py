@@ -1,0 +1,1 @@
+"""From text or a workbook to rows of cells, and from those to channels."""

@@ -1,0 +1,1 @@
+"""One reader for each checkpoint format. Each lists tensors and reads none of them."""
