@@ -87,7 +87,6 @@ def _nnviz_layer(part: Part, plan: Plan) -> str:
 def _hook(force: Force, name: str) -> list[str]:
     direction = "event.reverse" if force.reverse else "not event.reverse"
     units = f"{force.units.start:d}:{force.units.stop:d}"
-    units += f":{force.units.step:d}" if force.units.step != 1 else ""
     return [
         f"def {name}(event):",
         f"    if event.layer == {force.layer:d} and {direction} and event.step in {force.steps!r}:",

@@ -102,7 +102,7 @@ def test_the_nnviz_script_applies_the_what_if(is_cell, tmp_path):
     x, reverse = noise(6, 2, 2), not is_cell
     forces = [
         Force("forget_gate", 1.0, range(1, 3), range(2, 4), 0, reverse),
-        Force("cell", -2.0, range(0, 4, 3), range(3, 4), 0, reverse),
+        Force("cell", -2.0, range(0, 2), range(3, 4), 0, reverse),
     ]
 
     def apply(name, step, value):
