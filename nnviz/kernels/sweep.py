@@ -118,13 +118,17 @@ def record(
     with np.errstate(over="ignore", invalid="ignore"):
         buffers = kind.forward(x[order], weights, start, tap)
 
-    final = [buffers[each.name][-1].T.copy() for each in kind.states]
+    initial = [freeze(each.view()) for each in state]
+    final = [freeze(buffers[each.name][-1].T.copy()) for each in kind.states]
     values = {name: buffer[order].transpose(0, 2, 1) for name, buffer in buffers.items()}
     for name, value in values.items():
         if idle is not None:
             value[idle] = 0 if name == "hidden" else np.nan
         freeze(value)
-    return Sweep(kind, weights, x, reverse, idle, state, final, values, replaced)
+    for steps in replaced.values():
+        freeze(steps)
+    idle = None if idle is None else freeze(idle.view())
+    return Sweep(kind, weights, freeze(x.view()), reverse, idle, initial, final, values, replaced)
 
 
 def run(

@@ -60,9 +60,14 @@ def backward(sweep: Sweep, grad_hidden: Array, grad_final: Sequence[Array]) -> S
 
 
 def wire_gradients(sweep: Sweep, grads: SweepGradients) -> Buffers:
-    """The gradient on each wire of `Sweep.wires`, for a sweep without row lengths."""
+    """The gradient on each wire of `Sweep.wires`, for a sweep without row lengths.
+
+    A previous state has the gradient that it had as the state of the step before: that of every
+    path that leaves it, not only of those through this step.
+    """
     states = {name: sweep.to_buffer(grad) for name, grad in grads.states.items()}
-    found = states | sweep.kind.wire_gradients(sweep.history(), states)
+    with np.errstate(all="ignore"):
+        found = states | sweep.kind.wire_gradients(sweep.history(), states)
     for (name, grad), initial in zip(states.items(), grads.initial, strict=True):
         found[f"previous_{name}"] = np.concatenate([initial.T[None], grad[:-1]])
     return {name: sweep.from_buffer(grad) for name, grad in found.items()}

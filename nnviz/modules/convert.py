@@ -25,6 +25,12 @@ def as_array(value: ArrayLike, what: str, dtype: Dtype | None = None) -> Array:
         return array.astype(dtype, copy=False)
 
 
+def as_copy(value: ArrayLike, what: str) -> Array:
+    """A new array of the numbers in `value`, whose integers stay integers."""
+    as_array(value, what)
+    return np.array(value)
+
+
 def as_shaped(value: ArrayLike, what: str, like: Array) -> Array:
     """`value` with the dtype of `like`, whose shape it must have."""
     array = as_array(value, what, like.dtype)

@@ -115,6 +115,12 @@ class Layer(Module, Generic[OptionsT]):
         else:
             super().__setattr__(name, value)
 
+    def register_parameter(self, name: str, value: ArrayLike | None) -> Parameter | None:
+        if name not in self._built:
+            return super().register_parameter(name, value)
+        setattr(self, name, value)  # the options fix its shape
+        return self._parameters[name]
+
     def _install(self, values: Mapping[str, Array]) -> None:
         added = {name: each for name, each in self._parameters.items() if name not in self._built}
         own = {name: Parameter(as_array(each, name, self.dtype)) for name, each in values.items()}
@@ -176,8 +182,9 @@ class Layer(Module, Generic[OptionsT]):
     def _accumulate(self, grads: Mapping[str, Array]) -> None:
         for name, grad in grads.items():
             parameter = getattr(self, name)
-            total = grad if parameter.grad is None else parameter.grad + grad
-            parameter.grad = np.array(total, parameter.dtype, order="C")
+            with np.errstate(all="ignore"):
+                total = grad if parameter.grad is None else parameter.grad + grad
+                parameter.grad = np.array(total, parameter.dtype, order="C")
 
     def _description(self) -> dict[str, Any]:
         self._check_fit()

@@ -50,7 +50,8 @@ class Layout:
         if given is None:
             return list(blanks.values())
         if len(blanks) == 1:
-            if isinstance(given, tuple) and len(given) == 2 and all(map(np.ndim, given)):
+            is_pair = isinstance(given, tuple) and len(given) == 2
+            if is_pair and as_array(given[0], what).ndim > len(self.state_axes):
                 raise ValueError(f"{what} is one array here; only an LSTM's is a pair (h, c).")
             given = [given]
         elif not isinstance(given, tuple | list) or len(given) != len(blanks):

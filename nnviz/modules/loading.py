@@ -21,6 +21,7 @@ LAYERS: dict[str, type[Layer[Any]]] = {
     for layer in (*_RECURRENT, Conv1d, LPPool1d, Linear, ReLU, Tanh, ConstantPad1d)
 }
 _CONTAINERS: dict[str, type[Module]] = {"Module": Module, "Sequential": Sequential}
+_DEEPEST = 64  # a much deeper tree would load, and then overflow the stack when it is cloned
 
 
 def load(path: str | os.PathLike[str]) -> Any:
@@ -43,7 +44,7 @@ def from_bytes(data: bytes) -> Module:
         )
     try:
         module = _build(description, arrays, "")
-    except (KeyError, TypeError, AttributeError, RecursionError) as error:
+    except (LookupError, TypeError, AttributeError, RecursionError) as error:
         raise ValueError(f"The saved module is damaged ({error!r}). Save it again.") from None
     if spare := sorted(set(arrays) - set(module.state_dict())):
         raise ValueError(f"The saved module is damaged: its options have no place for {spare}.")
@@ -51,7 +52,12 @@ def from_bytes(data: bytes) -> Module:
 
 
 def _build(description: Mapping[str, Any], arrays: Mapping[str, Array], prefix: str) -> Module:
-    name = description["class"]
+    if prefix.count(".") > _DEEPEST:
+        raise ValueError(f"The saved module is nested more than {_DEEPEST} deep; flatten it.")
+    name, children = description["class"], description["children"]
+    keys = [*description["parameters"], *description["buffers"], *(each[0] for each in children)]
+    if len(set(keys)) < len(keys) or any(len(each) != 2 for each in children):
+        raise ValueError("The saved module is damaged: its members are misnamed. Save it again.")
     own = {key: arrays[prefix + key] for key in description["parameters"]}
     module: Module
     if name in LAYERS:
@@ -69,7 +75,7 @@ def _build(description: Mapping[str, Any], arrays: Mapping[str, Array], prefix: 
         module.register_parameter(key, own[key])
     for key in description["buffers"]:
         module.register_buffer(key, arrays[prefix + key])
-    for key, child in description["children"]:
+    for key, child in children:
         module.register_module(key, _build(child, arrays, f"{prefix}{key}."))
     module.training = bool(description["training"])
     return module

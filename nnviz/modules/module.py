@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from nnviz.kernels.arrays import Array
 from nnviz.modules import saved_file
-from nnviz.modules.convert import Dtype, as_array, as_dtype, as_shaped, check_device
+from nnviz.modules.convert import Dtype, as_array, as_copy, as_dtype, as_shaped, check_device
 from nnviz.modules.parameter import Parameter
 
 T = TypeVar("T")
@@ -49,7 +49,7 @@ class Module:
         if name in self._parameters:
             self._parameters[name] = self._replacement(name, value)
         elif name in self._buffers:
-            self._buffers[name] = np.array(value)
+            self.register_buffer(name, value)
         elif isinstance(value, Module) or name in self._children:
             self.register_module(name, value)
         elif isinstance(value, Parameter):
@@ -61,14 +61,22 @@ class Module:
         old = self._parameters[name]
         if old is None:
             return value if isinstance(value, Parameter) else Parameter(value)
+        if value is None:
+            raise ValueError(
+                f"{name} cannot be None. To go without it, change the options and call reset()."
+            )
         array = as_shaped(value, name, old)
-        # Assigning a Parameter ties the two modules, as in PyTorch; any other array is copied.
+        # Assigning a Parameter ties the two modules, as in PyTorch. Any other array is copied,
+        # and so is a slice or a transpose of a Parameter.
         tied = isinstance(value, Parameter) and value.dtype == old.dtype
+        tied = tied and not isinstance(getattr(value, "base", None), Parameter)
         return value if tied else Parameter(array)  # type: ignore[return-value]
 
     def _register(self, store: dict[str, Any], name: str, value: T) -> T:
         if not isinstance(name, str) or not name or "." in name:
             raise ValueError(f"A name must be a non-empty string without dots, not {name!r}.")
+        if name.startswith("__"):
+            raise ValueError(f"A name must not start with two underscores, as {name!r} does.")
         if name not in store and hasattr(self, name):
             raise ValueError(f"{self.name()} already has an attribute {name!r}; use another name.")
         store[name] = value
@@ -80,7 +88,7 @@ class Module:
 
     def register_buffer(self, name: str, value: ArrayLike | None) -> Array | None:
         """Add an array that is saved with the module but not learned."""
-        return self._register(self._buffers, name, None if value is None else np.array(value))
+        return self._register(self._buffers, name, None if value is None else as_copy(value, name))
 
     def register_module(self, name: str, module: "Module") -> "Module":
         if not isinstance(module, Module):

@@ -1,6 +1,7 @@
 """How one option is declared. Its checks, widget, URL key and generated code follow from that."""
 
 import math
+import sys
 from dataclasses import MISSING, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any
@@ -44,6 +45,7 @@ class Spec:
             number = Real if self.type is float else Integral
             fits = self.type is not str and isinstance(value, number)
             fits = fits and self.minimum <= value <= self.maximum
+            fits = fits and not sys.float_info.max < abs(value) < math.inf  # an int beyond floats
         if not fits:
             raise ValueError(f"{name} must be {self.accepts}, not {value!r}.")
         return value

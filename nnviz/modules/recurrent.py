@@ -126,7 +126,8 @@ class Recurrent(Layer[Any]):
                 below, outputs = _side_by_side(outputs), []
                 if self.training and self.options.dropout:
                     masks[layer - 1] = freeze(self._dropout_mask(below))
-                    below = below * masks[layer - 1]
+                    with np.errstate(all="ignore"):
+                        below = below * masks[layer - 1]
             end = suffix(self.options, layer, reverse)
             weights = Weights(*(parameters.get(name + end) for name in Weights._fields))  # type: ignore[arg-type]
             start, hooks = [each[row] for each in initial], self._hooks.for_sweep(layer, reverse)

@@ -44,17 +44,18 @@ def description_in(metadata: Mapping[str, str]) -> Any:
             f"version {FORMAT_VERSION}. Upgrade nnviz."
         )
     try:
-        return json.loads(metadata["nnviz_module"])
+        description = json.loads(metadata["nnviz_module"])
     except (KeyError, ValueError, RecursionError):
-        raise ValueError(
-            "The file's description of its module is damaged. Save it again."
-        ) from None
+        description = None
+    if not isinstance(description, dict):
+        raise ValueError("The file's description of its module is damaged. Save it again.")
+    return description
 
 
 def write(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace the file in one step, so that a failure leaves the old one whole."""
-    target = Path(path)
-    draft = target.with_name(f".{target.name}.{secrets.token_hex(4)}")
+    target = Path(path).resolve()
+    draft = target.with_name(f".nnviz-{secrets.token_hex(8)}")
     try:
         with draft.open("xb") as file:
             file.write(data)

@@ -91,6 +91,11 @@ class Sequential(Module):
     def trace(self, input: ArrayLike) -> SequentialTrace:
         x, traces = as_array(input, "The input"), []
         for layer in self:
+            if not hasattr(layer, "trace"):
+                raise ValueError(
+                    f"{layer.name()} has no trace method, so this Sequential can be called but "
+                    "not traced. Trace its other layers one by one."
+                )
             traces.append(layer.trace(x))
             x = traces[-1].output
         first = traces[0].input if traces else freeze(x.copy())
