@@ -14,7 +14,7 @@ CELLS: dict[str, type[Stack]] = {"rnn": RNN, "gru": GRU, "lstm": LSTM}
 # Links hold runs that are within these caps, so a cap may rise but never fall.
 MAX_UPDATES = 1000
 _MAX_UNIT_STEPS = 1600  # hidden_size × length, which bounds one update
-_MAX_WORK = 2_400_000  # over a whole run, in gate values for each row of a batch
+_MAX_WORK = 1_500_000  # over a whole run, in gate values for each row of a batch
 _MAX_KEPT_WEIGHTS = 1_000_000  # over a whole run, at 4 bytes each
 
 

@@ -103,16 +103,15 @@ def _forecaster(memory: str, **chosen: Any) -> Trained:
     return Trained("forecaster", "Sunspot forecaster (trained)", watch, settings, 300)
 
 
-# Sizes and seeds are picked for a unit that is easy to read. An RNN has no memory preset,
-# because it learns that task only with a lucky seed.
+# Sizes and seeds are picked for a unit that is easy to read. An RNN only forecasts: it learns
+# the first bit only with a lucky seed, and its count of brackets leaks away.
 TRAINED: dict[tuple[str, str], Trained] = {
     (each.settings.cell.upper(), each.name): each
     for each in (
         _memory("cell", "forget gate", cell="lstm", hidden_size=4),
-        _memory("hidden state", "update gate", cell="gru", hidden_size=2, seed=2),
+        _memory("hidden state", "update gate", cell="gru", hidden_size=3, keep_bias=4, seed=2),
         _brackets("cell", cell="lstm", hidden_size=2, keep_bias=3),
         _brackets("hidden state", cell="gru", hidden_size=3, keep_bias=5),
-        _brackets("hidden state", cell="rnn", hidden_size=2),
         _forecaster("cell", cell="lstm"),
         _forecaster("hidden state", cell="gru", seed=3),
         _forecaster("hidden state", cell="rnn"),
