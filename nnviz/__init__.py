@@ -26,6 +26,7 @@ from nnviz.modules.pool import LPPool1d
 from nnviz.modules.sequential import Sequential
 from nnviz.modules.simple import ConstantPad1d, Linear, ReLU, Tanh
 from nnviz.modules.stacks import GRU, LSTM, RNN
+from nnviz.views.export import export_html, plot
 
 __all__ = [
     "GRU",
@@ -56,7 +57,9 @@ __all__ = [
     "Tanh",
     "TanhOptions",
     "from_torch",
+    "export_html",
     "load",
+    "plot",
     "read_checkpoint",
     "read_signal",
 ]

@@ -29,7 +29,7 @@ def first_that_holds(*cases: tuple[Array, str], otherwise: str) -> Phrase:
 
 
 def unit_phrases(kind: CellKind, values: Mapping[str, Array]) -> list[Phrase]:
-    """What follows "Unit 3 ". `values` are a sweep's wires, and each gate's parts, as (T, units)."""
+    """What follows "Unit 3 ". `values` are the wires and the gates' parts, as (T, units)."""
     if kind.keep_gate is None:
         return [_ungated(kind, values)]
     keep = f"{{{kind.keep_gate}:%}}"

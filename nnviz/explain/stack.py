@@ -1,30 +1,56 @@
 """How far each layer of a stack of windows sees."""
 
-from collections.abc import Iterable, Iterator
-from typing import NamedTuple
+from collections.abc import Iterator
+from dataclasses import dataclass
 
 import numpy as np
 
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import NOTHING
 from nnviz.modules.feedforward import WindowTrace
+from nnviz.modules.sequential import SequentialTrace
 
 
-class Reach(NamedTuple):
-    length: int
+@dataclass(frozen=True)
+class Level:
+    """One layer, together with the ConstantPad1d in front of it if there is one."""
+
+    traces: tuple[WindowTrace, ...]
+    sources: Array  # (length, taps): positions of the level below
     field: int  # input samples from the first that a position reads to the last, edges aside
     jump: int  # input samples between neighbouring positions
-    # Which positions read a later input than their own. That has a meaning only where the layer
+    origin: float  # the input position that position 0 stands above
+    # Which positions read a later input than their own. That has a meaning only where the level
     # is as long as the input, so that position t stands for time t; elsewhere this is None.
     future: Array | None
 
+    @property
+    def length(self) -> int:
+        return len(self.sources)
 
-def reaches(layers: Iterable[WindowTrace]) -> Iterator[Reach]:
-    field, jump, latest = 1, 1, None
-    for layer in layers:
-        if latest is None:
-            times = latest = np.arange(layer.input.shape[-1])
-        latest = np.append(latest, NOTHING)[layer.sources].max(axis=1)
-        field, jump = field + (layer.window.span - 1) * jump, jump * layer.window.stride
+
+def _grouped(trace: SequentialTrace) -> Iterator[tuple[WindowTrace, ...]]:
+    layers, waiting = list(trace.flattened()), []
+    for index, layer in enumerate(layers):
+        waiting.append(layer)
+        if layer.name != "ConstantPad1d" or index == len(layers) - 1:
+            yield tuple(waiting)
+            waiting = []
+
+
+def levels(trace: SequentialTrace) -> list[Level]:
+    times = np.arange(trace.input.shape[-1])
+    found, latest, field, jump, origin = [], times, 1, 1, 0.0
+    for traces in _grouped(trace):
+        sources, window = traces[-1].sources, traces[-1].window
+        for padding in reversed(traces[:-1]):
+            sources = np.append(padding.sources, NOTHING)[sources]
+        latest = np.append(latest, NOTHING)[sources].max(axis=1)
+        origin += jump * ((window.span - 1) / 2 - sum(each.window.left for each in traces))
+        field, jump = field + (window.span - 1) * jump, jump * window.stride
         aligned = jump == 1 and len(latest) == len(times)
-        yield Reach(len(latest), field, jump, latest > times if aligned else None)
+        origin = 0.0 if aligned else origin
+        found.append(
+            Level(traces, sources, field, jump, origin, latest > times if aligned else None)
+        )
+    return found

@@ -47,14 +47,17 @@ class Sum:
     result: Array
 
     def terms(self, step: int, column: int) -> list[Term]:
-        """The terms of one value, largest first."""
-        found = []
+        """The terms of one value, in the order of its formula."""
+        found: list[Term] = []
         for labels, factors in self.groups:
             values = np.array(
-                [f.values.flat[step * f.per_step + f.per_unit[column] + f.per_term] for f in factors]
+                [
+                    f.values.flat[step * f.per_step + f.per_unit[column] + f.per_term]
+                    for f in factors
+                ]
             )
             found += map(Term, labels, values.T.tolist(), values.prod(axis=0).tolist())
-        return sorted(found, key=lambda term: -abs(term.value))
+        return found
 
 
 def columns(values: Array, units: Sequence[int]) -> Array:
@@ -162,7 +165,7 @@ def conv_sum(trace: WindowTrace, row: int, units: Sequence[int]) -> Sum:
 
 
 def pool_sum(trace: WindowTrace, row: int, units: Sequence[int]) -> Sum:
-    """The sum under the root, for some channels. At p = ±inf, one sample counts and the rest not."""
+    """The sum under the root, for some channels. At p = ±inf, only one sample counts."""
     window, p, count = trace.window, trace.options.norm_type, len(units)
     x = batch_row(trace.input, row)[list(units)]
     with np.errstate(all="ignore"):

@@ -92,7 +92,10 @@ def pool_phrase(trace: WindowTrace, row: int, units: Sequence[int]) -> Phrase:
         (fractional, f"is NaN: {unsigned}, and a negative sample has no real power {p:g}."),
         (np.isnan(y) & negative_sum, f"is NaN: {unsigned}, so the sum under the root is negative."),
         (np.isnan(y), "is NaN: infinite powers of both signs meet in the sum."),
-        (np.isinf(y) & (p > 0), f"is infinite: x^{p:g} overflows {x.dtype}. Use inf for a maximum."),
+        (
+            np.isinf(y) & (p > 0),
+            f"is infinite: x^{p:g} overflows {x.dtype}. Use inf for a maximum.",
+        ),
         (np.isinf(y), "is infinite: the powers sum to 0, and a negative p divides by that."),
         (all_vanish & ~all_zero & (p > 0), f"is 0: x^{p:g} is too small for {x.dtype}."),
         (

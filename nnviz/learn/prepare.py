@@ -53,7 +53,9 @@ def prepare(
         low, high = own.min(axis=0), own.max(axis=0)
         with np.errstate(all="ignore"):
             standard = own.mean(axis=0), own.std(axis=0)
-            centre, spread = standard if scale == "standard" else ((low + high) / 2, (high - low) / 2)
+            centre, spread = (
+                standard if scale == "standard" else ((low + high) / 2, (high - low) / 2)
+            )
             values = (values - centre[source]) / np.where(high > low, spread, 1)[source]
         notes.append(f"Scaled over this stretch: {SCALES[scale].lower()}.")
     values[before_start] = 0

@@ -162,7 +162,7 @@ HAND_BUILT: dict[str, dict[str, Preset]] = {
             "Beat detector",
             "The kernel asks whether the middle sample stands above both ends. The output is "
             "positive only at narrow beats; the wide one is missed.",
-            {"signal": "ecg", "t": 19, "length": 160},
+            {"signal": "ecg", "t": 19, "length": 160, "every": 4},
             [-0.5, 0, 1, 0, -0.5],
             -0.6,
             padding="same",

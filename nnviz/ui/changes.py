@@ -1,0 +1,136 @@
+"""Edits and forced gates, as they stand in a link.
+
+edit=weight_ih_l0.2.0:0.5,1;input.0.0.3:-1    values from an index onward, row by row
+force=forget_gate:0:0-3:10-12:0:0             name, value, units, steps, layer, reverse
+"""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nnviz.explain.forcing import Force
+from nnviz.kernels.arrays import Array
+from nnviz.modules.recurrent import places
+from nnviz.ui import typed
+from nnviz.ui.link import Link
+from nnviz.views.number_grids import Address
+
+MOST_EDITS = 2000
+MOST_FORCES = 16
+UNDO_STEPS = 100
+_RANGE = r"(\d{1,6})-(\d{1,6})"
+_FORCE = re.compile(rf"(\w+):([^:]+):{_RANGE}:{_RANGE}:(\d):([01])", re.ASCII)
+_ADDRESS = re.compile(r"([\w.]*?[a-z]\w*)((?:\.\d{1,6})+)", re.ASCII)
+
+
+def remember(link: Link, values: Mapping[str, Any]) -> None:
+    """Change the link in a way that `undo` takes back."""
+    link.history.append({key: link.values.get(key) for key in values})
+    del link.history[:-UNDO_STEPS]
+    link.change(values)
+
+
+def undo(link: Link) -> None:
+    if link.history:
+        link.change(link.history.pop())
+
+
+def _entries(link: Link, key: str, most: int) -> list[str]:
+    entries = [entry for entry in link.text(key).split(";") if entry]
+    if len(entries) > most:
+        link.warn(f"{key} has {len(entries):,} entries; only the first {most:,} are used.")
+    return entries[:most]
+
+
+def _spread(address: str, values: list[float], arrays: Mapping[str, Array]) -> dict[Address, float]:
+    found = _ADDRESS.fullmatch(address[:80])
+    if not found or found[1] not in arrays:
+        raise ValueError(f"There is no {address!r:.50} to edit here.")
+    name, index = found[1], tuple(map(int, found[2][1:].split(".")))
+    shape = arrays[name].shape
+    if len(index) != len(shape) or any(i >= size for i, size in zip(index, shape, strict=True)):
+        raise ValueError(f"{name} has shape {shape}, so it has no {list(index)} to edit.")
+    first = int(np.ravel_multi_index(index, shape))
+    if len(values) > (room := min(arrays[name].size - first, MOST_EDITS)):
+        raise ValueError(
+            f"From {name}{list(index)} on there is room for {room} numbers, not {len(values)}."
+        )
+    places = np.transpose(np.unravel_index(first + np.arange(len(values)), shape)).tolist()
+    return {(name, tuple(place)): value for place, value in zip(places, values, strict=True)}
+
+
+def read_edits(link: Link, arrays: Mapping[str, Array]) -> dict[Address, float]:
+    """The edits that fit. The others stay in the link, for when the sizes change back."""
+    edits: dict[Address, float] = {}
+    for entry in _entries(link, "edit", MOST_EDITS):
+        address, _, values = entry.partition(":")
+        try:
+            edits |= _spread(address, typed.numbers(values, "an edit"), arrays)
+        except ValueError as error:
+            link.warn(f"{error} That edit is left out; “Back to the preset” clears it.")
+        if len(edits) > MOST_EDITS:
+            raise ValueError(f"A link holds at most {MOST_EDITS:,} edits. Use a saved module.")
+    return edits
+
+
+def add_edits(
+    link: Link, edits: dict[Address, float], cells: Mapping[str, Any], arrays: Mapping[str, Array]
+) -> None:
+    """Take what was typed into cells. Several numbers in one cell fill those that follow."""
+    edits = dict(edits)
+    for address, text in cells.items():
+        try:
+            if re.fullmatch(r"\s*[-+−]?\d+,\d+\s*", str(text)):
+                raise ValueError(
+                    f"{text!r:.30} could be one number or two. Use a point, or a space."
+                )
+            edits |= _spread(address, typed.numbers(str(text), "that cell", ",;"), arrays)
+        except ValueError as error:
+            link.warn(f"{error} The value stays as it was.")
+    if len(edits) > MOST_EDITS:
+        link.warn(f"A link holds at most {MOST_EDITS:,} edits. Use a saved module.")
+    elif (written := _written(edits, arrays)) != link.text("edit"):
+        remember(link, {"edit": written})
+
+
+def _written(edits: Mapping[Address, float], arrays: Mapping[str, Array]) -> str:
+    text, last = "", None
+    for (name, index), value in sorted(edits.items()):
+        flat = int(np.ravel_multi_index(index, arrays[name].shape))
+        text += "," if last == (name, flat - 1) else f";{'.'.join(map(str, (name, *index)))}:"
+        text, last = text + repr(value).removesuffix(".0").replace("+", ""), (name, flat)
+    return text[1:]
+
+
+def force_text(force: Force) -> str:
+    units, steps = (f"{span[0]}-{span[-1]}" for span in (force.units, force.steps))
+    value = repr(float(force.value)).removesuffix(".0").replace("+", "")
+    return f"{force.name}:{value}:{units}:{steps}:{force.layer}:{int(force.reverse)}"
+
+
+def read_forces(link: Link, module: Any) -> list[Force]:
+    forces = []
+    for entry in _entries(link, "force", MOST_FORCES):
+        try:
+            forces.append(_force(entry, module))
+        except ValueError as error:
+            link.warn(f"{error} That what-if is left out; “Back to the preset” clears it.")
+    return forces
+
+
+def _force(entry: str, module: Any) -> Force:
+    if not (found := _FORCE.fullmatch(entry)):
+        raise ValueError(f"force reads like forget_gate:0:0-3:10-12:0:0, not {entry!r:.60}.")
+    first_unit, last_unit, first, last, layer, reverse = map(int, found.groups()[2:])
+    units, steps = range(first_unit, last_unit + 1), range(first, last + 1)
+    if found[1] not in module.kind.quantities:
+        raise ValueError(
+            f"force names {found[1]!r:.40}; use one of {', '.join(module.kind.quantities)}."
+        )
+    if (layer, bool(reverse)) not in places(module.options) or first_unit >= module.hidden_size:
+        raise ValueError(f"force {entry} names a layer, direction or unit that is not there.")
+    if not units or not steps:
+        raise ValueError(f"force {entry} has a range that ends before it starts.")
+    return Force(found[1], typed.numbers(found[2], "force")[0], units, steps, layer, bool(reverse))

@@ -1,0 +1,62 @@
+"""How much work one view may ask of the server. Each check runs before that work is done."""
+
+import math
+from typing import Any
+
+from nnviz.kernels.windows import Window
+from nnviz.modules.feedforward import Feedforward
+from nnviz.modules.layer import Layer
+from nnviz.modules.recurrent import places
+
+STEPS = 2000
+BATCH = 16
+RANDOM_PARAMETERS = 5_000_000
+UPLOADED_PARAMETERS = 25_000_000
+MULTIPLICATIONS = 3_000_000_000
+VALUES = 10_000_000  # in a trace
+INPUT_VALUES = 1_000_000
+TAPS = 500_000  # output positions × kernel_size
+PADDED_LENGTH = 6000
+
+
+def _within(amount: int, limit: int, what: str, fix: str) -> None:
+    if amount > limit:
+        raise ValueError(
+            f"This view needs {amount:,} {what}, and the app's limit is {limit:,}. "
+            f"Lower {fix}, or use the nnviz library, which has no limit."
+        )
+
+
+def check_input(steps: int, batch: int, channels: int) -> None:
+    _within(steps, STEPS, "steps", "the number of values")
+    _within(steps * batch * channels, INPUT_VALUES, "input values", "length, batch or the channels")
+
+
+def check_parameters(count: int, uploaded: bool) -> None:
+    most = UPLOADED_PARAMETERS if uploaded else RANDOM_PARAMETERS
+    _within(count, most, "parameters", "the layer's sizes")
+
+
+def check_window(window: Window, steps: int) -> int:
+    """Returns the number of output positions."""
+    padded, count = steps + window.left + window.right, max(0, window.count(steps))
+    _within(padded, PADDED_LENGTH, "padded samples", "padding, dilation or length")
+    _within(count * window.size, TAPS, "taps", "kernel_size or length")
+    return count
+
+
+def check_layer(
+    layer: type[Layer[Any]], options: Any, shape: tuple[int, ...], uploaded: bool = False
+) -> None:
+    """`shape` is the input's (steps, batch, channels)."""
+    steps, batch, channels = shape
+    parameters = sum(math.prod(each) for _, each in layer.parameter_shapes(options))
+    check_parameters(parameters, uploaded)
+    if issubclass(layer, Feedforward):
+        steps = check_window(layer.window(options), steps)
+        per_step = channels * options.kernel_size + getattr(options, "out_channels", 0)
+    else:
+        per_step = 6 * options.hidden_size * len(list(places(options)))
+    fix = "length, batch or the layer's sizes"
+    _within(steps * batch * per_step, VALUES, "recorded values", fix)
+    _within(steps * batch * parameters, MULTIPLICATIONS, "multiplications", fix)

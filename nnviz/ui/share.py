@@ -1,0 +1,38 @@
+"""The dialog behind "Copy link": the link as text, and as a QR code for the room."""
+
+from urllib.parse import urlsplit
+
+import segno
+import streamlit as st
+
+from nnviz.ui.link import LONGEST_LINK
+
+
+def points_at_this_machine(url: str) -> bool:
+    host = urlsplit(url).hostname or ""
+    return host in ("::1", "0.0.0.0") or host.startswith("127.") or host.endswith("localhost")
+
+
+@st.dialog("Link to this view")
+def share_dialog(url: str, copied: bool) -> None:
+    st.markdown(
+        f"{'Copied. It' if copied else 'This link'} opens this view, at this step and unit."
+    )
+    st.code(url, language=None, wrap_lines=True)
+    if points_at_this_machine(url):
+        st.warning(
+            "This link points at localhost, so it opens only on this computer. For a class, "
+            "open the app by its Network URL, which it prints as it starts, and copy from there."
+        )
+    if "=upload" in url or "=paste" in url:
+        st.warning("A link does not carry uploads. Whoever opens it needs the file too.")
+    if len(url.encode()) > LONGEST_LINK:
+        st.warning(
+            f"At {len(url):,} characters this link is past {LONGEST_LINK:,}, and may be cut short "
+            "on its way. Share the saved module from the Download tab instead."
+        )
+    else:
+        code = segno.make_qr(url, error="L").svg_data_uri(scale=8, light="#fff")
+        st.html(
+            f'<img src="{code}" alt="The link as a QR code" style="width:100%;max-width:380px">'
+        )

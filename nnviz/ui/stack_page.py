@@ -1,0 +1,125 @@
+"""The body of the Stack page."""
+
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import streamlit as st
+
+from nnviz.explain.stack import levels
+from nnviz.io.code import Call
+from nnviz.learn import stacks
+from nnviz.learn.stacks import KINDS, MOST_LAYERS, STACKS, Block
+from nnviz.modules.sequential import SequentialTrace
+from nnviz.ui import browser, limits, tab_takeaway
+from nnviz.ui.frame import Frame
+from nnviz.ui.input_picker import pick_input
+from nnviz.ui.link import Field, Link, choice, switch, whole
+from nnviz.ui.option_widgets import HALF_WIDTH
+from nnviz.views.scene import View
+from nnviz.views.stack_scene import stack_scene, stack_table, stack_timeline
+
+_TITLES = {name: each.title for name, each in STACKS.items()}
+_PRESET = choice("preset", "Start from", "A well-known shape of stack.", _TITLES)
+_COMPARE = switch("compare", "Causal beside “same”", "The same stack with each kind of padding.")
+
+
+def _opening(name: str) -> dict[str, Any]:
+    preset = STACKS[name]
+    return {
+        "preset": name,
+        "layers": stacks.text_of(preset.blocks),
+        "length": preset.length,
+        "t": preset.t,
+    }
+
+
+def _blocks(link: Link) -> list[Block]:
+    name = link.pin(_PRESET)
+    if "layers" not in link:
+        link.suggest(_opening(name))
+    try:
+        return stacks.parse(link.text("layers"))
+    except ValueError as error:
+        link.warn(f"{error} Using the preset's layers instead.")
+        link.put({"layers": stacks.text_of(STACKS[name].blocks)})
+        return STACKS[name].blocks
+
+
+def _editor(frame: Frame, blocks: list[Block], index: int) -> None:
+    """Widgets for the layer that is open in the player."""
+    link, block = frame.link, blocks[index]
+
+    def rebuild(at: int, *middle: Block, without: int = 1) -> None:
+        changed = [*blocks[:at], *middle, *blocks[at + without :]]
+        link.change({"layers": stacks.text_of(changed), "layer": min(at, len(changed) - 1)})
+
+    if not frame.has_control("layers"):
+        return
+    with st.container(horizontal=True, gap="xsmall"):
+        add = partial(rebuild, len(blocks), blocks[-1].following())
+        st.button("Add a layer", on_click=add, disabled=len(blocks) >= MOST_LAYERS, type="primary")
+        st.button(
+            f"Remove layer {index}", on_click=rebuild, args=(index,), disabled=len(blocks) == 1
+        )
+    st.caption(f"Editing layer {index}. Click another in the picture or the table.")
+    editing = replace(frame, controls=None)
+    with frame.grid():
+        for name in ("kind", *block.used):
+            field = Field(f"_{name}", Block.specs()[name], getattr(block, name), name, KINDS)
+
+            def changed(value: Any, name: str = name) -> None:
+                rebuild(index, replace(block, **{name: value}))
+
+            editing.widget(field, changed, width=HALF_WIDTH)
+
+
+def _traced(blocks: list[Block], x: Any) -> tuple[Call, SequentialTrace]:
+    model, length = stacks.build(blocks), x.shape[-1]
+    for layer in model:
+        length = limits.check_window(layer.window(layer.options), length)
+        if not length:
+            raise ValueError(
+                f"The input's {x.shape[-1]} samples run out before {layer!r}. "
+                "Raise Length, under Stretch and scaling, or shorten the stack."
+            )
+    return Call(model, x), model.trace(x)
+
+
+def show(frame: Frame) -> SequentialTrace:
+    link = frame.link
+    blocks = _blocks(link)
+    top = len(blocks) - 1
+    layer = min(link.get(whole("layer", "", "", top, -1, 10**6)), top)
+    link.put({"layer": layer})
+    with frame.section():
+        preset = STACKS[frame.widget(_PRESET, lambda name: link.jump(_opening(name), True))]
+        _editor(frame, blocks, max(layer, 0))
+        compare = frame.widget(_COMPARE)
+        chosen = pick_input(frame, "sine")
+    prepared = chosen.prepared(1)
+    x = prepared.values.transpose(1, 2, 0).astype("float32")
+    call, trace = _traced(blocks, x)
+    traces = {"": trace}
+    if compare:
+        traces = {
+            title: _traced(
+                [replace(b, padding=padding) if b.stride == 1 else b for b in blocks], x
+            )[1]
+            for title, padding in (("Causal", "causal"), ("“Same”", "same"))
+        }
+    last = levels(trace)[-1]
+    frame.code_line(f"{len(blocks)} layers see {last.field} samples, every {last.jump}")
+    frame.watch(f"**{preset.title}.** {preset.watch}" if blocks == preset.blocks else "")
+    view = View((0,), layer)
+    frame.player(stack_scene(traces, view))
+    if frame.has_panel("equations"):
+        browser.panel("reach", stack_table(trace))
+
+    def values() -> None:
+        st.caption("Each convolution has one channel and random weights.")
+        frame.chart("timeline", stack_timeline(trace, view, prepared.names), "Each layer's output")
+        chosen.caption(prepared)
+
+    frame.tabs({"values": values, "code": lambda: tab_takeaway.code(frame, call)})
+    return trace

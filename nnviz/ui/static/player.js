@@ -1,0 +1,46 @@
+// Hosts the player in a Streamlit page. Streamlit calls this function again on every run.
+
+function writePosition({ t, unit, layer, reverse, row, why }) {
+  const url = new URL(location.href);
+  url.searchParams.set("t", t);
+  for (const [key, value] of Object.entries({ unit, reverse, row, why })) {
+    if (value) url.searchParams.set(key, value);
+    else url.searchParams.delete(key);
+  }
+  if (layer || url.searchParams.has("layer")) url.searchParams.set("layer", layer);
+  if (url.href !== location.href) history.replaceState(history.state, "", url);
+}
+
+function startPlayer(parent, demo) {
+  const path = location.pathname;
+  let timer;
+  const flush = () => {
+    timer = null;
+    if (!demo && player.root.isConnected && location.pathname === path) writePosition(player.position);
+  };
+  const player = new Player(parent, {
+    // Browsers limit how often the address may change, so playing writes it a few times a second.
+    moved: () => (timer ??= setTimeout(flush, 150)),
+    request: (position) => player.send("message", position),
+  });
+  // Python's own writes to the address drop the player's keys, and they come at the end of a run.
+  const guard = setInterval(() => (player.root.isConnected ? flush() : player.pause()), 400);
+  const { signal } = player.closing;
+  document.addEventListener("nnviz:flush", flush, { signal });
+  signal.addEventListener("abort", () => clearInterval(guard));
+  return Object.assign(player, { path });
+}
+
+export default function ({ data, parentElement, setTriggerValue }) {
+  const old = window.nnvizPlayer;
+  const fresh = !old || !parentElement.contains(old.root);
+  // Epoch 0 is a new session. After a restart, the player knows better than Python where it stood.
+  const stays = old?.path === location.pathname && (data.epoch === old.epoch || data.epoch === 0);
+  if (fresh) old?.close();
+  const player = (window.nnvizPlayer = fresh ? startPlayer(parentElement, data.demo) : old);
+  Object.assign(player, { send: setTriggerValue, epoch: data.epoch });
+  player.root.dataset.hide = data.hidden.join(" ");
+  if (!stays) player.pause();
+  player.show(data.scene, stays ? old.position : data.position);
+  if (fresh && data.demo && !matchMedia("(prefers-reduced-motion: reduce)").matches) player.play({ loop: true });
+}

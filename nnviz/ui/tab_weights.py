@@ -1,0 +1,59 @@
+"""The Weights tab: every weight, initial state and input value, editable in place."""
+
+import streamlit as st
+
+from nnviz.modules.recurrent_trace import RecurrentTrace
+from nnviz.ui import browser, changes
+from nnviz.ui.frame import Frame
+from nnviz.ui.link import Link
+from nnviz.ui.setup import Setup
+from nnviz.views import number_grids
+from nnviz.views.scene import View
+
+
+def undo_buttons(link: Link) -> None:
+    st.button("Undo", on_click=changes.undo, args=(link,), disabled=not link.history)
+    st.button(
+        "Back to the preset",
+        on_click=changes.remember,
+        args=(link, {"edit": None, "force": None}),
+        disabled="edit" not in link and "force" not in link,
+    )
+
+
+def show(frame: Frame, setup: Setup, view: View) -> None:
+    trace, arrays, link = setup.trace, setup.arrays, frame.link
+    recurrent = isinstance(trace, RecurrentTrace)
+    parts = ["Weights"] * bool(trace.parameters) + ["Initial state"] * recurrent + ["Input"]
+    with st.container(horizontal=True, vertical_alignment="bottom"):
+        part = st.segmented_control(
+            "Numbers", parts, default=parts[0], required=True, label_visibility="collapsed"
+        )
+        names = {"Weights": trace.parameters, "Input": ["input"]}.get(part, ["h_0", "c_0"])
+        widest = max(max(arrays[name].shape[1:] or [1]) for name in names if name in arrays)
+        first = 0
+        if widest > number_grids.COLUMNS:
+            first = st.number_input(
+                "First column shown", 0, widest - 1, step=number_grids.COLUMNS, width=170
+            )
+        undo_buttons(link)
+    st.caption(
+        "Type in any cell and press Enter. Several numbers in one cell, or a pasted matrix, fill "
+        "the cells from there on, row by row."
+        + " The lit rows make the chosen unit's number."
+        * (part == "Weights")
+    )
+    cells = number_grids.Cells(arrays, setup.edits, first)
+    if part == "Input":
+        html = number_grids.input_values(view, setup.prepared.names, cells)
+    elif part == "Initial state":
+        html = number_grids.initial_state(trace, view, cells)
+    else:
+        html = (number_grids.recurrent_weights if recurrent else number_grids.conv_weights)(
+            trace, view, cells
+        )
+    # A refused entry leaves the numbers as they were; the comment makes the panel redraw them.
+    html += f"<!--{len(link.notices)}-->"
+    browser.panel(
+        "numbers", html, lambda typed: changes.add_edits(link, setup.edits, typed, arrays)
+    )

@@ -1,0 +1,46 @@
+"""Numbers as people type them."""
+
+import re
+
+import numpy as np
+
+from nnviz.kernels.arrays import Array
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+def numbers(text: str, what: str, separators: str = ",") -> list[float]:
+    """Numbers apart by spaces or separators; brackets around them are ignored."""
+    text = re.sub(r"[\[\]()]", " ", text.replace("−", "-")).strip()
+    if (comma := re.search(r"\S*\d,\d\S*", text)) and re.search(r"\d\s+[-+.\d]", text):
+        raise ValueError(
+            f"In {what}, {comma[0]!r:.30} could be one number or two. Write decimals with a "
+            "point, and separate numbers by commas or by spaces throughout."
+        )
+    found = []
+    for word in re.findall(rf"[^\s{separators}]+", text):
+        try:
+            value = float(word)
+        except ValueError:
+            value = np.nan
+        if not abs(value) <= _LARGEST:
+            raise ValueError(
+                f"In {what}, {word!r:.30} is not a finite number. Write numbers like 1, 0, -0.5."
+            )
+        found.append(value)
+    if not found:
+        raise ValueError(f"There are no numbers in {what}. Write some, like 1, 0, -0.5.")
+    return found
+
+
+def channels(text: str) -> Array:
+    """The `values` key as (steps, channels)."""
+    if re.search(r",\s*,", text):
+        raise ValueError("In values, two commas have no number between them. Fill the gap.")
+    rows = [numbers(part, "values") for part in text.strip("; ").split(";")]
+    if len(counts := sorted({len(row) for row in rows})) > 1:
+        raise ValueError(
+            f"In values, the channels between the semicolons have {counts[0]} and {counts[-1]} "
+            "numbers. Give each channel the same count."
+        )
+    return np.array(rows).T

@@ -1,0 +1,94 @@
+"""Gradients through time: their size by distance, the circuit run backward, the influence map."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from nnviz.kernels.arrays import Array
+from nnviz.kernels.sweep_backward import wire_gradients
+from nnviz.learn.gradient_flow import Flow
+from nnviz.views.circuit import diagram
+from nnviz.views.figure import NEUTRAL, POSITIVE, Figure, base_layout, fade
+from nnviz.views.markup import equation, number, stage
+from nnviz.views.recurrent_scene import sweep_arrays
+from nnviz.views.scene import Scene, View
+
+LINES = {"RNN": (NEUTRAL, "dot"), "GRU": ("#009e73", "dash"), "LSTM": ("#2f7ed8", "solid")}
+DECADES = 8  # that the influence map's colours span
+
+
+def size_figure(flows: Mapping[str, Flow]) -> Figure:
+    def line(name: str, sizes: Array, colour: str, dash: str, width: float) -> dict[str, Any]:
+        style = {"color": colour, "dash": dash, "width": width}
+        y = np.where(np.isfinite(sizes) & (sizes > 0), sizes, np.nan)
+        return {"y": y, "name": name, "mode": "lines", "line": style, "hovertemplate": "%{y:.2e}"}
+
+    data = [
+        line(f"{name} {each.fate}", each.sizes, *LINES[name], 3) for name, each in flows.items()
+    ]
+    data.append(line("LSTM's product of forget gates", flows["LSTM"].kept, "#e69f00", "solid", 1.5))
+    last = flows["LSTM"].trace.steps - 1
+    axis = {"title": {"text": "steps back from the last output", "standoff": 4}, "fixedrange": True}
+    layout = base_layout(250, l=70, b=40) | {
+        "xaxis": axis | {"range": [-0.5, last + 0.5], "zeroline": False},
+        "yaxis": {"title": {"text": "gradient size"}, "type": "log", "exponentformat": "power"}
+        | {"fixedrange": True, "nticks": 6},
+        "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},
+        "meta": {"nnviz": {"origin": last, "spacing": -1, "bands": []}},
+    }
+    return {"data": data, "layout": layout}
+
+
+def backward_scene(flow: Flow, view: View) -> Scene:
+    sweep, kind = flow.trace.sweeps[view.place], flow.trace.kind
+    arrays = sweep_arrays(sweep, view)
+    with np.errstate(all="ignore"):
+        on_wires = wire_gradients(sweep, flow.grads.sweeps[view.place])
+    arrays |= {f"grad.{name}": each[:, 0, list(view.units)] for name, each in on_wires.items()}
+    arrays["distance"] = np.arange(flow.trace.steps)[::-1, None]
+    arrays["size"] = flow.sizes[::-1, None]
+    rows = "".join(
+        equation(
+            each.title,
+            "its gradient",
+            f"∂L/∂{each.symbol}",
+            f'= <b data-value="grad.{name}" data-format="e" data-quantity="grad_{name}"></b>',
+            each.colour,
+        )
+        for name, each in reversed(kind.quantities.items())
+    )
+    sentence = (
+        f"At {number('distance', 'd', 'b')} steps back, the gradient of the {kind.name}'s memory "
+        f"has size {number('size', 'e', 'b')}. "
+    )
+    if kind.keep_gate:
+        gate = kind.quantities[kind.keep_gate].title
+        sentence += f"This unit's {gate} lets {number(kind.keep_gate, '%', 'b')} straight through."
+    else:
+        sentence += "Every step multiplies it by U and by the slope of tanh."
+    html = stage(diagram(kind, arrays, on_wires="grad."), rows, sentence, hint="")
+    return Scene(view, flow.trace.steps, html, arrays, plays_backward=True)
+
+
+def influence_figure(sizes: Array) -> Figure:
+    with np.errstate(all="ignore"):
+        decades = np.log10(np.where(np.isfinite(sizes) & (sizes > 0), sizes, np.nan))
+    top = int(np.ceil(np.nanmax(decades, initial=-300)))
+    ticks = list(range(top - DECADES, top + 1, 2))
+    heatmap = {
+        "type": "heatmap",
+        "z": decades,
+        "zmin": ticks[0],
+        "zmax": top,
+        "colorscale": [[0, fade(POSITIVE, 0.06)], [1, POSITIVE]],
+        "colorbar": {"tickvals": ticks, "ticktext": [f"10<sup>{tick}</sup>" for tick in ticks]},
+        "hoverongaps": False,
+        "hovertemplate": "input %{x} moves output %{y} by 10^%{z:.1f}<extra></extra>",
+    }
+    axis = {"fixedrange": True, "showgrid": False, "zeroline": False}
+    layout = base_layout(400) | {
+        "xaxis": axis | {"title": {"text": "input step"}},
+        "yaxis": axis | {"title": {"text": "output step"}, "autorange": "reversed"},
+    }
+    return {"data": [heatmap], "layout": layout}

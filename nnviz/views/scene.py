@@ -1,0 +1,96 @@
+"""What the player is given: markup with bindings, and the arrays that fill them."""
+
+import base64
+from dataclasses import dataclass, field
+from functools import cache
+from importlib import resources
+from typing import Any
+
+import numpy as np
+
+from nnviz.explain.terms import Sum
+from nnviz.kernels.arrays import Array
+
+PLAYER_SCRIPTS = ("values", "bindings", "sum", "grid", "window", "cone", "cursor", "keys", "player")
+
+
+@dataclass(frozen=True)
+class View:
+    """The part of a trace that is open."""
+
+    units: tuple[int, ...]
+    layer: int = 0
+    reverse: bool = False
+    row: int = 0
+
+    @property
+    def place(self) -> tuple[int, bool]:
+        return self.layer, self.reverse
+
+
+@dataclass
+class Scene:
+    """One view of a trace, at every step and for each of the view's units."""
+
+    view: View
+    steps: int
+    html: str
+    arrays: dict[str, Array]  # (steps, units), where an axis of 1 holds for all
+    layers: int = 1
+    directions: int = 1
+    rows: int = 1
+    step_word: str = "step"
+    unit_word: str = "unit"
+    plays_backward: bool = False
+    input_is_a_layer: bool = False  # it can be opened, as layer -1
+    labels: list[str] | None = None  # a caption for each step
+    drawings: list[dict[str, Any]] = field(default_factory=list)  # for each data-drawing, in order
+    sums: dict[str, Sum] | None = None  # left out until someone asks why
+
+    def as_json(self) -> dict[str, Any]:
+        pool = _Pool()
+        fields = vars(self) | {"view": vars(self.view)}
+        if self.sums is not None:
+            fields["sums"] = {name: vars(each) for name, each in self.sums.items()}
+        return {**pool.replace(fields), "pool": pool.encoded}
+
+
+class _Pool:
+    """Swaps each array for a reference, so that one that many sums share travels once."""
+
+    def __init__(self) -> None:
+        self.encoded: list[dict[str, Any]] = []
+        self._index: dict[int, int] = {}
+
+    def replace(self, value: Any) -> Any:
+        if isinstance(value, np.ndarray):
+            if id(value) not in self._index:
+                self._index[id(value)] = len(self.encoded)
+                self.encoded.append(encode(value))
+            return {"pooled": self._index[id(value)]}
+        if isinstance(value, dict):
+            return {key: self.replace(each) for key, each in value.items()}
+        if isinstance(value, list | tuple):
+            return [self.replace(each) for each in value]
+        return value
+
+
+def encode(array: Array) -> dict[str, Any]:
+    """An array in Plotly's typed-array form, which keeps NaN and every bit."""
+    dtype = "f8" if array.dtype == np.float64 else "f4" if array.dtype.kind == "f" else "i4"
+    data = base64.b64encode(array.astype(f"<{dtype}").tobytes()).decode()
+    return {"dtype": dtype, "bdata": data, "shape": ",".join(map(str, array.shape))}
+
+
+@cache
+def asset(name: str, package: str = "nnviz.views") -> str:
+    return (resources.files(package) / "static" / name).read_text("utf-8")
+
+
+def player_script() -> str:
+    """The player's files as one script, which defines `Player`."""
+    return "\n".join(asset(f"{name}.js") for name in PLAYER_SCRIPTS)
+
+
+def player_style() -> str:
+    return asset("player.css") + asset("diagrams.css")

@@ -1,0 +1,79 @@
+// A cursor over every Plotly chart whose layout.meta.nnviz asks for one. It is plain HTML, so a
+// step never redraws the chart. Its place comes from Plotly's private _offset and _length.
+
+function followedCharts() {
+  return [...document.querySelectorAll(".js-plotly-plot")].filter((chart) => chart._fullLayout?.meta?.nnviz);
+}
+
+const axisOf = (chart, name) => chart._fullLayout[name.replace(/^(.)/, "$1axis")];
+
+function pixelOf(axis, value) {
+  const share = (value - axis.range[0]) / (axis.range[1] - axis.range[0]);
+  return axis._offset + axis._length * (axis._id[0] === "x" ? share : 1 - share);
+}
+
+function valueAtPixel(axis, pixel) {
+  const share = (pixel - axis._offset) / axis._length;
+  return axis.range[0] + (axis.range[1] - axis.range[0]) * (axis._id[0] === "x" ? share : 1 - share);
+}
+
+function drawCursor(chart, { t, unit }) {
+  const { origin, spacing, bands, taps } = chart._fullLayout.meta.nnviz;
+  const [xaxis, plot] = [axisOf(chart, "x"), chart._fullLayout._size];
+  const at = origin + t * spacing;
+  const width = Math.max(2, Math.abs(pixelOf(xaxis, 1) - pixelOf(xaxis, 0)));
+  const box = (name, centre, wide, top, height) =>
+    `<i class="${name}" style="left:${centre - wide / 2}px;width:${wide}px;top:${top}px;height:${height}px"></i>`;
+  let html = box("nv-cursor", pixelOf(xaxis, at), 2, plot.t, plot.h);
+  for (const { axis, units } of bands.filter((band) => band.units.includes(unit))) {
+    const [yaxis, band] = [axisOf(chart, axis), units.indexOf(unit)];
+    const top = pixelOf(yaxis, band - 0.5);
+    html += box("nv-spot", pixelOf(xaxis, at), Math.max(8, width * Math.abs(spacing)), top, pixelOf(yaxis, band + 0.5) - top);
+  }
+  for (const offset of taps?.offsets ?? []) {
+    const yaxis = axisOf(chart, taps.axis);
+    html += box("nv-tap", pixelOf(xaxis, at + offset), width, yaxis._offset, yaxis._length);
+  }
+  let overlay = chart.querySelector(":scope > .nv-overlay");
+  if (!overlay) {
+    overlay = chart.appendChild(Object.assign(document.createElement("div"), { className: "nv-overlay" }));
+  }
+  overlay.innerHTML = html;
+}
+
+// The step, and the unit if there is one, under a pointer.
+function pickedOnChart(event) {
+  const chart = followedCharts().find((each) => each.contains(event.target));
+  if (!chart || event.target.closest(".modebar")) return null;
+  const { origin, spacing, bands } = chart._fullLayout.meta.nnviz;
+  const frame = chart.getBoundingClientRect();
+  const [x, y, xaxis] = [event.clientX - frame.left, event.clientY - frame.top, axisOf(chart, "x")];
+  const picked = x < xaxis._offset ? {} : { t: Math.round((valueAtPixel(xaxis, x) - origin) / spacing) };
+  for (const { axis, units } of bands) {
+    const unit = units[Math.round(valueAtPixel(axisOf(chart, axis), y))];
+    if (unit !== undefined) picked.unit = unit;
+  }
+  return picked;
+}
+
+// Calls `redraw` when a chart is drawn or replaced, or a panel with data-lit arrives.
+function watchPage(redraw, signal) {
+  const watched = new WeakSet();
+  let waiting = false;
+  const check = () => {
+    waiting = false;
+    for (const chart of document.querySelectorAll(".js-plotly-plot")) {
+      if (!chart.on || watched.has(chart)) continue;
+      chart.on("plotly_afterplot", () => signal.aborted || redraw());
+      watched.add(chart);
+    }
+    redraw();
+  };
+  const observer = new MutationObserver((changes) => {
+    const foreign = changes.some(({ target }) => !target.closest?.(".nv-player, .nv-overlay, .hoverlayer"));
+    if (foreign && !waiting) waiting = requestAnimationFrame(check);
+  });
+  observer.observe(document.body, { childList: true, subtree: true });
+  signal.addEventListener("abort", () => observer.disconnect());
+  check();
+}

@@ -1,0 +1,55 @@
+"""Running a page under AppTest, which has no browser, and reading what it sent."""
+
+import base64
+import json
+from pathlib import Path
+
+import numpy as np
+from streamlit.testing.v1 import AppTest
+
+from nnviz.ui.link import spelled
+from nnviz.ui.shell import script_of
+
+ROOT = Path(__file__).parents[2]
+
+
+def visit(page, **query):
+    app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
+    if page != "home":
+        app.switch_page(script_of(page))
+    app.query_params.update({key: spelled(value) for key, value in query.items()})
+    return rerun(app)
+
+
+def rerun(app):
+    app.run()
+    assert not app.exception, app.exception[0].message + "".join(app.exception[0].stack_trace)
+    return app
+
+
+def link_of(app):
+    return dict(app.session_state["_link"].values)
+
+
+def messages(app):
+    """Every notice, as its reader sees it."""
+    texts = [each.value for kind in (app.error, app.warning, app.info) for each in kind]
+    return " ".join(texts).replace("\\", "").replace("\u2060", "")
+
+
+def button(app, label):
+    return next(each for each in app.button if each.label == label)
+
+
+def sent_to(app, component):
+    """The data of each mounted component of that name."""
+    protos = [each.proto for each in app.get("bidi_component")]
+    return [json.loads(each.json) for each in protos if each.component_name == f"nnviz_{component}"]
+
+
+def on_screen(app, name):
+    """An array of the player's scene, as (steps, units)."""
+    scene = sent_to(app, "player")[0]["scene"]
+    array = scene["pool"][scene["arrays"][name]["pooled"]]
+    shape = tuple(map(int, array["shape"].split(",")))
+    return np.frombuffer(base64.b64decode(array["bdata"]), array["dtype"]).reshape(shape)
