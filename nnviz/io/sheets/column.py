@@ -17,8 +17,8 @@ _GAPS = dict.fromkeys(("", "NA", "N/A", "#N/A", "null"), "nan")
 
 
 class Column:
-    def __init__(self, label: str) -> None:
-        self.label = label
+    def __init__(self, label: str, separator: str | None) -> None:
+        self.label, self._separator = label, separator
         self.mark: str | None = None  # the decimal mark, once a value has shown it
         self.pieces: list[Array] = []
         self._numbers = self._words = 0
@@ -34,6 +34,8 @@ class Column:
         """`marks_elsewhere` are the decimal marks that the table's columns have shown."""
         text = _joined(cells)
         mark = self.mark or ("," if marks_elsewhere == {","} else ".")
+        if not self.mark and len(marks_elsewhere) != 1 and "." in text:
+            self._doubt_points(cells, rows)
         values = _plain(cells, text, mark)
         if values is None and not _MAYBE_NUMBER.search(text):
             values = np.broadcast_to(np.nan, len(cells))
@@ -45,6 +47,13 @@ class Column:
             at = int(np.isinf(values).argmax())
             self._note(rows[at], cells[at], "is infinite. Correct it, or leave the cell empty")
         self.pieces.append(values)
+
+    def _doubt_points(self, cells: Sequence[str], rows: Sequence[int]) -> None:
+        """Beside 980, 1.600 may well be 1600; more so where semicolons hint at decimal commas."""
+        if self._separator != "," and any(cell.strip(" -").isdecimal() for cell in cells):
+            for cell, row in zip(map(cleaned, cells), rows, strict=True):
+                if "." in cell and marks_for(cell) and (self._separator == ";" or cell[-1] == "0"):
+                    return self._note(row, cell, _EITHER.format("point"))
 
     def _note_words(self, cells: Sequence[str], rows: Sequence[int]) -> None:
         gaps = {cell for cell in set(cells) if len(cell) < 8 and not _is_filled(cleaned(cell))}
@@ -61,7 +70,7 @@ class Column:
             if NUMBER[mark].fullmatch(cell):
                 values[at] = to_float(cell, mark)
                 if "," in cell and not self.mark and not agreed:
-                    self._note(rows[at], cell, _EITHER_COMMA)
+                    self._note(rows[at], cell, _EITHER.format("comma"))
             elif marks_for(cell):
                 self._numbers += 1
                 self._note(rows[at], cell, _OTHER_MARK.format(mark))
@@ -72,6 +81,10 @@ class Column:
 
     def _note(self, row: int, cell: str, problem: str) -> None:
         self._problem = self._problem or f"Row {row}, {self.label}: {cell!r:.40} {problem}."
+
+    def counts_rows(self) -> bool:
+        values = np.concatenate(self.pieces)
+        return len(values) > 1 and np.array_equal(values, np.arange(len(values)))
 
     def is_empty(self) -> bool:
         return not self._numbers and not self._words
@@ -87,9 +100,9 @@ class Column:
 
 _NOT_A_NUMBER = "is not a number, unlike the rest of the column. Correct it, or leave it empty"
 _OTHER_MARK = "does not use {!r} as its decimal mark, as others in the column do. Use one mark"
-_EITHER_COMMA = (
-    "is ambiguous: its comma could be a decimal comma or a thousands separator. "
-    "Write the numbers with a decimal point and no thousands separator"
+_EITHER = (
+    "is ambiguous: its {} could be a decimal mark or a thousands separator. "
+    "Remove thousands separators, or write a fourth decimal"
 )
 
 

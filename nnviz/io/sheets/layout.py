@@ -11,6 +11,7 @@ from nnviz.io.sheets.cells import Kind, Row, is_blank, is_comment, kind_of
 HEAD_ROWS = 1000  # the numbers must begin within this many rows
 
 _VALUES = {Kind.NUMBER, Kind.DATE}
+_HEDGED_NUMBER = re.compile(r"\s*([<>~≈]|ca\.?|approx\.?|about)\s*-?\d[\d.,]*\s*", re.I)
 _MISTYPED_NUMBER = re.compile(r"^\s*[-+<>~≈]?\s*\d|\s\d+[.,]\d+\s*$|^(ca|approx|about)\b.*\d", re.I)
 _UNIT = re.compile(
     r"[(\[].*[)\]]|units?|[-%1]?|°.?|deg.?|pp[mb]|[br]pm|d[bB]|rad|min|h|count|y+-m+-d+"
@@ -39,7 +40,8 @@ def find_layout(head: list[Row], separator: str | None) -> Layout:
     comments = [line for line in lines if is_comment(line.cells)]
     lines = [line for line in lines if not is_comment(line.cells)]
     typical = _typical(lines)
-    width = Counter(len(line.cells) for line in typical).most_common(1)[0][0]
+    widths = Counter(len(line.cells) for line in typical)
+    width = max(widths, key=lambda each: (widths[each], each))
     columns = [_usual_kind(typical, column) for column in range(width)]
     first = _first_data(lines, columns, width if separator else 0)
     above, body = lines[:first], lines[first:]
@@ -111,6 +113,10 @@ def _first_data(lines: list[_Line], columns: list[Kind], least_width: int) -> in
         first = next(i for i, line in enumerate(lines) if Kind.NUMBER in line.kinds)
     while first and fits(lines[first - 1]):
         first -= 1
+    if first and _is_rule(lines[first].cells):  # dashes for "no unit", or under the names
+        return first + 1
+    if not first and set(lines[0].kinds) == {Kind.TEXT, Kind.EMPTY}:
+        return 1  # names over the text columns only
     # A row with both values and text is data with a typo, unless it is all that can be the header.
     top = first
     while top and (partly_fits(lines[top - 1]) or fits(lines[top - 1])):
@@ -120,13 +126,17 @@ def _first_data(lines: list[_Line], columns: list[Kind], least_width: int) -> in
         return top if named or first - top > 1 or mistyped(lines[top]) else first
     if top > 1 and mistyped(lines[top - 1]) and could_name(lines[top - 2]):
         return top - 1 if lines[top - 2].index + 1 == lines[top - 1].index else top
-    return first
+    return 0 if first == 1 and _HEDGED_NUMBER.fullmatch(lines[0].cells[0]) else first
+
+
+def _is_rule(row: Row) -> bool:
+    return bool(re.fullmatch(r"[-=:+_\s]+", "".join(row)))
 
 
 def _header(above: list[_Line]) -> Row | None:
     """Of the rows just above the data, the one with the most names; not a title, not units."""
     rows = [[" ".join(cell.split()) for cell in line.cells] for line in above[-3:]]
-    rows = [row for row in rows if not all(re.fullmatch(r"[-=:+_ ]*", cell) for cell in row)]
+    rows = [row for row in rows if any(row) and not _is_rule(row)]
 
     def count(row: Row) -> int:
         return len(set(row) - {""})
@@ -168,8 +178,6 @@ def _commented_header(comment: Row, width: int) -> Row | None:
 def _names(header: Row | None, body: list[_Line], width: int, separator: str | None) -> Row | None:
     if header is None or (width > 1 and header[0] and not any(header[1:]) and separator != " "):
         return None  # a title, above a table without a header
-    if separator == " " and header[0] == "#":
-        header = header[1:]
     if len(header) == width or not separator:
         return header + [""] * (width - len(header))
     counts = [line.cells[0] for line in body]

@@ -81,6 +81,8 @@ def _is_data(cells: Row, width: int) -> bool:
 def _reader(lines: Iterable[str], separator: str) -> Iterator[Row]:
     if separator == " ":
         lines = (line.replace("\t", " ").strip() for line in lines)
+        # Quoted, a comment's mark keeps the space that tells it from a cell.
+        lines = ('"# "' + line[1:] if line.startswith("# ") else line for line in lines)
     elif separator == _NONE:
         lines = map(str.strip, lines)
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
