@@ -49,7 +49,8 @@ def dropped_sentence(trace: WindowTrace) -> str:
     reasons = []
     if window.stride > window.size:
         reasons.append(f"a stride of {window.stride} jumps further than a window of {window.size}")
-    if not window.ceil_mode and trace.output.shape[-1] * window.stride < trace.input.shape[-1]:
+    unfilled = trace.output.shape[-1] * window.stride < trace.input.shape[-1]
+    if unfilled and not window.ceil_mode and dropped[-1] == trace.input.shape[-1] - 1:
         reasons.append("the last ones do not fill a window, and ceil_mode is off")
     return f"Dropped: {len(dropped)} of {trace.input.shape[-1]} samples, as {'; '.join(reasons)}."
 

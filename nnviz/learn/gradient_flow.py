@@ -12,12 +12,12 @@ from nnviz.learn.settings import CELLS
 from nnviz.modules.recurrent_trace import RecurrentGradients, RecurrentTrace
 from nnviz.modules.stacks import Stack
 
-UNITS = 16
+UNITS = 32  # with fewer, large weights often saturate the cell instead of exploding
 # What each setting does is tested over five seeds.
 REGIMES = {
     "Vanish": {"weight_scale": 1.0, "keep_bias": 0.0},
     "Survive": {"weight_scale": 1.0, "keep_bias": 5.0},
-    "Explode": {"weight_scale": 15.0, "keep_bias": 0.0},
+    "Explode": {"weight_scale": 16.0, "keep_bias": 0.0},
 }
 
 

@@ -164,7 +164,7 @@ HAND_BUILT: dict[str, dict[str, Preset]] = {
             "positive only at narrow beats; the wide one is missed.",
             {"signal": "ecg", "t": 19, "length": 160, "every": 4},
             [-0.5, 0, 1, 0, -0.5],
-            -0.6,
+            -1,
             padding="same",
         ),
         "smoother": _filter(

@@ -94,7 +94,7 @@ SAMPLES = {
         scale="standard",
     ),
     "pulses": Sample("Pulses", ("pulse",), lambda: _at(32, 4) - _at(32, 20)),
-    "sine": Sample("Sine", ("sine",), lambda: np.sin(2 * np.pi * _time() / 24)),
+    "sine": Sample("Sine", ("sine",), lambda: np.sin(2 * np.pi * _time() / 24).round(4) + 0),
     "step": Sample("Step", ("step",), _step),
     "noise": Sample("Noise", ("noise",), _noise),
     "noisy_step": Sample("Noisy step", ("noisy step",), lambda: _step() + 0.2 * _noise()),

@@ -2,6 +2,7 @@
 
 import streamlit as st
 
+from nnviz.explain.ranking import PAGE
 from nnviz.learn import gradient_flow
 from nnviz.learn.gradient_flow import REGIMES, Flow
 from nnviz.learn.settings import CELLS
@@ -75,10 +76,10 @@ def show(frame: Frame) -> dict[str, Flow]:
             frame.chart(
                 "timeline", size_figure(flows), "Gradient size against distance, on a log scale"
             )
-    frame.player(backward_scene(flows[cell.upper()], View(tuple(range(gradient_flow.UNITS)))))
+    frame.player(backward_scene(flows[cell.upper()], View(tuple(range(PAGE)))))
     prepared.notes.insert(
         0,
-        "L is the sum of the last step's outputs. "
+        "∂ marks a gradient of L, the sum of the last step's outputs. "
         f"Each cell has {gradient_flow.UNITS} units, in float64.",
     )
     chosen.caption(prepared)
@@ -95,7 +96,7 @@ def show(frame: Frame) -> dict[str, Flow]:
             "at all: one direction cannot see the future."
         )
 
-    frame.tabs({"values": lambda: _table(flows), "influence": influence})
+    frame.tabs({"influence": influence, "values": lambda: _table(flows)})
     return flows
 
 

@@ -23,9 +23,9 @@ from nnviz.views.timelines import recurrent_timeline
 
 _PRESET, _ECG = HAND_BUILT["LSTM"]["heartbeat"], SAMPLES["ecg"]
 DOORS = {
-    "lessons": ("Learn", "Six short lessons, from one gate on."),
-    "lstm": ("Explore", "Step an LSTM through a heartbeat."),
-    "inspect": ("Inspect my model", "See the gates of your own checkpoint."),
+    "lessons": ("Learn", "Six guided lessons."),
+    "lstm": ("Explore", "Set any option, change any weight."),
+    "inspect": ("Inspect my model", "Open a checkpoint."),
 }
 EXAMPLES: dict[str, tuple[str, Mapping[str, Any]]] = {
     "`LSTMCell(20, 10, bias=False)`": ("lstm_cell", WIDE_CELL),

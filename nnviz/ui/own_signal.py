@@ -31,6 +31,15 @@ def _start_over(link: Link) -> None:
     link.change(dict.fromkeys(["columns", "start", "length", "every"]))
 
 
+def _starts_with_time(values: Array) -> bool:
+    """Whether the first of several columns rises in even steps."""
+    if values.shape[1] < 2 or len(values) < 8:
+        return False
+    with np.errstate(all="ignore"):
+        steps = np.diff(values[:1000, 0])
+        return bool(steps.min() > 0 and steps.max() < 1.05 * steps.min())
+
+
 def pick(frame: Frame) -> Signal | None:
     """The chosen columns of the table, if there is one."""
     link = frame.link
@@ -56,6 +65,8 @@ def pick(frame: Frame) -> Signal | None:
     signal: Signal = upload.content
     every = [str(index) for index in range(len(signal.names))]
     chosen = [each for each in dict.fromkeys(link.text("columns").split(",")) if each in every]
+    if "columns" not in link and _starts_with_time(signal.values):
+        chosen = every[1:]
     if frame.has_control("signal"):
         st.session_state["columns"] = chosen
         st.multiselect(
@@ -64,10 +75,8 @@ def pick(frame: Frame) -> Signal | None:
             format_func=lambda index: signal.names[int(index)],
             key="columns",
             placeholder=f"All {len(every)}",
-            help="The channels, in the order you pick them.",
-            on_change=lambda: link.change(
-                {"columns": ",".join(st.session_state["columns"]) or None}
-            ),
+            help="The channels, in this order. A first column that looks like time starts unpicked.",
+            on_change=lambda: link.change({"columns": ",".join(st.session_state["columns"])}),
         )
         skipped = f" Not numbers: {', '.join(signal.skipped)}." if signal.skipped else ""
         st.caption(plain(f"{upload.name}: {len(signal.values):,} rows.{skipped}", 200))

@@ -82,7 +82,7 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
             )
 
     with st.container(key="header", horizontal=True, vertical_alignment="center"):
-        st.title(title, anchor=False, width="content")
+        st.title(about if name == "home" else title, anchor=False, width="content")
         frame.headline = st.container()
         if presenting:
             frame.panels = _chosen_panels(link)
@@ -91,7 +91,7 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
             browser.mount(
                 "toolbar", "_toolbar", state | {"sidebar": sidebar and not presenting}, asked
             )
-    if not presenting:
+    if not presenting and name != "home":
         st.container(key="about").markdown(about)
     notices = st.container()
     try:

@@ -109,7 +109,7 @@ def show(frame: Frame) -> SequentialTrace:
             for title, padding in (("Causal", "causal"), ("“Same”", "same"))
         }
     last = levels(trace)[-1]
-    frame.code_line(f"{len(blocks)} layers see {last.field} samples, every {last.jump}")
+    frame.code_line(f"{len(blocks)} layers: receptive field {last.field}, jump {last.jump}")
     frame.watch(f"**{preset.title}.** {preset.watch}" if blocks == preset.blocks else "")
     view = View((0,), layer)
     frame.player(stack_scene(traces, view))

@@ -11,14 +11,15 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 def numbers(text: str, what: str, separators: str = ",") -> list[float]:
     """Numbers apart by spaces or separators; brackets around them are ignored."""
-    text = re.sub(r"[\[\]()]", " ", text.replace("−", "-")).strip()
-    if (comma := re.search(r"\S*\d,\d\S*", text)) and re.search(r"\d\s+[-+.\d]", text):
+    text = text.replace("−", "-")
+    # Commas both with and without a space, as in "1,5 2,5", may be decimal commas.
+    if (comma := re.search(r"\d,\d", text)) and re.search(r"\d,?\s+[-+.\d]", text):
         raise ValueError(
             f"In {what}, {comma[0]!r:.30} could be one number or two. Write decimals with a "
             "point, and separate numbers by commas or by spaces throughout."
         )
     found = []
-    for word in re.findall(rf"[^\s{separators}]+", text):
+    for word in re.findall(rf"[^\s\[\](){separators}]+", text):
         try:
             value = float(word)
         except ValueError:

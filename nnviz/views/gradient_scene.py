@@ -29,9 +29,12 @@ def size_figure(flows: Mapping[str, Flow]) -> Figure:
     ]
     data.append(line("LSTM's product of forget gates", flows["LSTM"].kept, "#e69f00", "solid", 1.5))
     last = flows["LSTM"].trace.steps - 1
-    axis = {"title": {"text": "steps back from the last output", "standoff": 4}, "fixedrange": True}
+    axis = {
+        "title": {"text": "← steps back from the last output", "standoff": 4},
+        "fixedrange": True,
+    }
     layout = base_layout(250, l=70, b=40) | {
-        "xaxis": axis | {"range": [-0.5, last + 0.5], "zeroline": False},
+        "xaxis": axis | {"range": [last + 0.5, -0.5], "zeroline": False},
         "yaxis": {"title": {"text": "gradient size"}, "type": "log", "exponentformat": "power"}
         | {"fixedrange": True, "nticks": 6},
         "legend": {"orientation": "h", "y": 1, "yanchor": "bottom"},

@@ -109,7 +109,9 @@ def window_timeline(trace: WindowTrace, view: View, channels: Sequence[str] = ()
     window, units = trace.window, list(view.units)
     x, y = (batch_row(each, view.row) for each in (trace.input, trace.output))
     length, middle = x.shape[1], (window.span - 1) / 2
-    last = max(length - 1 + window.right, (y.shape[1] - 1) * window.stride - window.left + middle)
+    last = max(
+        length - 1 + window.right, (y.shape[1] - 1) * window.stride - window.left + 2 * middle
+    )
     timeline = Timeline(-window.left, last, middle - window.left, window.stride)
     signal_row(timeline, "input", window.pad(x).T, channels, x0=-window.left, dx=1)
     timeline.light_taps((np.arange(window.size) * window.dilation - middle).tolist())

@@ -21,8 +21,9 @@ def visit(page, **query):
     return rerun(app)
 
 
-def rerun(app):
-    app.run()
+def rerun(changed):
+    """Run the app, or the app of a widget that was just changed."""
+    app = changed.run()
     assert not app.exception, app.exception[0].message + "".join(app.exception[0].stack_trace)
     return app
 

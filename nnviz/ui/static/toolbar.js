@@ -16,9 +16,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
   let bar = parentElement.querySelector(".nv-toolbar");
   if (!bar) {
     bar = parentElement.appendChild(Object.assign(document.createElement("div"), { className: "nv nv-toolbar" }));
-    bar.innerHTML = "<button>Copy link</button><button></button>";
+    bar.innerHTML = `<button class="nv-to-tabs">Shapes, weights, what if? ↓</button><button>Copy link</button><button></button>`;
   }
-  const [share, present] = bar.children;
+  const [toTabs, share, present] = bar.children;
+  toTabs.onclick = () => document.querySelector("[role=tab][aria-selected=true]").scrollIntoView({ block: "start" });
   document.body.classList.toggle("nv-presenting", data.presenting);
   document.body.classList.toggle("nv-no-sidebar", !data.sidebar);
   present.textContent = data.presenting ? "Leave presenter mode" : "Present";

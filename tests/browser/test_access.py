@@ -1,0 +1,96 @@
+"""The first screen, the projector, the phone and assistive technology."""
+
+import sys
+from pathlib import Path
+
+import pytest
+
+from tests.support.browser import player, settle
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+AXE = Path(sys.prefix) / "axe" / "axe.min.js"
+
+
+def bottom(locator):
+    box = locator.first.bounding_box()
+    return box["y"] + box["height"]
+
+
+@pytest.mark.parametrize("path", ["rnn", "lstm_cell", "lstm", "gru", "conv1d", "lppool1d"])
+def test_player_diagram_and_timeline_start_on_the_first_screen(open_app, path):
+    page = open_app(path)
+    expect(page.locator(".nv-cursor")).to_be_visible()
+    assert page.locator(".nv-cursor").bounding_box()["y"] < 768 - 120
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.reload()
+    expect(page.locator(".nv-cursor")).to_be_visible()
+    main = page.get_by_test_id("stMain")
+    assert main.evaluate("main => main.scrollWidth - main.clientWidth") == 0
+    assert page.locator(".nv-picture svg").bounding_box()["width"] > 340
+    page.get_by_label("Last step").click()
+    assert (
+        int(player(page).get_attribute("data-step"))
+        == int(player(page).get_attribute("data-steps")) - 1
+    )
+
+
+def test_presenter_mode_works_in_a_course_pages_frame_with_a_clicker(new_page, server):
+    page = new_page(1280, 720)
+    page.goto(f"{server}/_stcore/health")
+    frame = f'<iframe src="{server}/lstm?present=1" width="1280" height="720" style="border:0">'
+    page.set_content(f'<body style="margin:0">{frame}')
+    app = page.frame_locator("iframe")
+    app.locator(".nv-sentence").click()
+    page.keyboard.press("PageDown")
+    expect(player(app)).to_have_attribute("data-step", "17")
+    expect(app.get_by_test_id("stSidebar")).to_be_hidden()
+    size = app.locator("[data-quantity=cell]").evaluate("each => getComputedStyle(each).fontSize")
+    assert float(size.removesuffix("px")) >= 20
+    assert bottom(app.locator(".nv-sentence")) < 720
+
+
+def test_the_readout_is_announced_and_the_keys_are_listed(open_app):
+    page = open_app("gru")
+    page.keyboard.press("ArrowRight")
+    expect(player(page).get_by_role("status")).to_contain_text("step 3 of 0–47. Unit 0 keeps 100%")
+    expect(player(page).get_by_role("status")).to_contain_text("update gate 1.000")
+    page.keyboard.press("?")
+    expect(page.locator(".nv-help")).to_be_visible()
+
+
+@pytest.mark.parametrize(("motion", "label"), [("no-preference", "Pause"), ("reduce", "Play")])
+def test_the_home_page_plays_unless_motion_is_reduced(open_app, motion, label):
+    page = open_app("", reduced_motion=motion)
+    expect(page.locator("[data-action=play]")).to_have_attribute("aria-label", label)
+    page.get_by_role("link", name="GRU(2, 4").click()
+    expect(page.get_by_label("Direction", exact=True)).to_be_visible()
+    expect(page.locator("[data-action=play]")).to_have_attribute("aria-label", "Play")
+
+
+@pytest.mark.skipif(not AXE.exists(), reason="axe-core is not installed; run `make axe`")
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_axe_finds_nothing_serious_in_what_we_draw(open_app, server, theme):
+    page = open_app("", color_scheme=theme, reduced_motion="reduce")
+    found = []
+    for path in (
+        "lstm?num_layers=2&bidirectional=true&dropout=0.5",
+        "gru?why=candidate&tab=weights",
+        "rnn?compare=1",
+        "conv1d?tab=weights",
+        "lppool1d?tab=download",
+        "stack",
+        "gradients",
+        "modules",
+    ):
+        page.goto(f"{server}/{path}")
+        page.wait_for_selector(".nv-player, .nv-html")
+        settle(page)
+        page.add_script_tag(path=AXE)
+        violations = page.evaluate("axe.run('.nv').then(results => results.violations)")
+        found += [
+            (path, each["id"], each["nodes"][0]["html"])
+            for each in violations
+            if each["impact"] in ("serious", "critical")
+        ]
+    assert found == []

@@ -1,0 +1,233 @@
+"""Stepping in Chromium, with PyTorch's numbers as the oracle."""
+
+from urllib.parse import parse_qsl, urlsplit
+
+import numpy as np
+import pytest
+
+import nnviz
+from tests.support.browser import free_port, player, readout, serving, settle
+from tests.support.oracle import expected, leaf, step_by_step, torch, twin_of
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+X = np.float32([[1, 0, -1, 2, 0.5, -2], [0.5, 1, 0, -1, 3, 1]])
+VALUES = "values=" + ";".join(",".join(map(str, row)) for row in X)
+LSTM = f"lstm?weights=random&seed=3&input_size=2&hidden_size=3&{VALUES}"
+ROUNDING = 5.1e-4
+
+
+def at_step(page, step):
+    expect(player(page)).to_have_attribute("data-step", str(step))
+
+
+def in_address(page, **keys):
+    wanted = {key: str(value) for key, value in keys.items()}
+    page.wait_for_function(
+        "wanted => Object.entries(wanted).every(([k, v]) => new URL(location).searchParams.get(k) === v)",
+        arg=wanted,
+    )
+
+
+def wires_of(module):
+    return step_by_step(twin_of(module), leaf(X.T[:, None]), [torch.zeros(1, 3)] * 2)
+
+
+@pytest.mark.parametrize(
+    ("path", "name"), [("lstm_cell", "LSTMCell"), ("lstm", "LSTM"), ("gru", "GRU"), ("rnn", "RNN")]
+)
+def test_arrow_keys_show_pytorchs_gates_and_send_nothing(new_page, server, path, name):
+    module, sent = getattr(nnviz, name)(2, 3, seed=3), []
+    wires, page = wires_of(module), new_page()
+    page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
+    page.goto(f"{server}/{LSTM.replace('lstm', path)}")
+    expect(page.locator(".nv-cursor")).to_be_visible()
+    settle(page)
+    assert sent
+    sent.clear()
+    for step in range(6):
+        at_step(page, step)
+        unit = step % 3
+        wanted = {each: wires[each][step][0, unit].item() for each in module.kind.quantities}
+        assert readout(page) == pytest.approx(wanted, abs=ROUNDING)
+        page.keyboard.press("ArrowRight")
+        page.keyboard.press("]")
+    page.keyboard.press("Home")
+    page.keyboard.press("Space")
+    at_step(page, 5)
+    in_address(page, t=5)
+    assert sent == []
+
+
+@pytest.mark.parametrize(
+    ("query", "module"),
+    [
+        (
+            "conv1d?seed=1&in_channels=2&out_channels=2&kernel_size=2&dilation=2&padding=2&padding_mode=reflect&stride=2",
+            nnviz.Conv1d(2, 2, 2, 2, 2, 2, padding_mode="reflect", seed=1),
+        ),
+        ("lppool1d?norm_type=3&kernel_size=4&stride=1", nnviz.LPPool1d(3, 4, 1)),
+        ("lppool1d?norm_type=2&kernel_size=4&ceil_mode=true", nnviz.LPPool1d(2, 4, None, True)),
+    ],
+)
+def test_window_pages_show_pytorchs_outputs_and_their_sums(open_app, query, module):
+    page, wanted = open_app(f"{query}&{VALUES}&unit=1&why=output"), expected(module, X)[0][1]
+    expect(player(page)).to_have_attribute("data-steps", str(len(wanted)))
+    for value in wanted:
+        assert readout(page)["output"] == pytest.approx(value, abs=ROUNDING, nan_ok=True)
+        total = sum(terms(page))
+        assert total == pytest.approx(value ** getattr(module, "norm_type", 1), abs=1e-4)
+        page.keyboard.press("ArrowRight")
+
+
+def terms(page):
+    return page.locator("[data-term]").evaluate_all("all => all.map(each => +each.dataset.term)")
+
+
+def test_a_result_opens_its_sum_which_follows_the_player(open_app):
+    page, wires = open_app(f"{LSTM}&t=2&tab=weights"), wires_of(nnviz.LSTM(2, 3, seed=3))
+    page.locator("[data-quantity=forget_gate]").click()
+    expect(page.locator("[data-term]")).to_have_count(7)
+    for step in 2, 3:
+        found = terms(page)
+        assert sum(found) == pytest.approx(wires["pre_forget_gate"][step][0, 0].item(), abs=1e-5)
+        assert found == sorted(found, key=abs, reverse=True)
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("]")
+    expect(page.locator("tr.nv-lit")).to_have_count(1)
+    expect(page.locator("tr.nv-lit input").first).to_have_attribute("data-edit", "weight_ih_l0.4.0")
+    page.keyboard.press("Escape")
+    expect(page.locator(".nv-circuit")).to_be_visible()
+
+
+@pytest.mark.parametrize("width", [1366, 900])
+def test_a_click_on_the_timeline_picks_step_and_unit_under_the_cursor(open_app, width):
+    page = open_app(LSTM, height=1200)
+    expect(page.locator(".nv-cursor")).to_be_visible()
+    page.set_viewport_size({"width": width, "height": 1200})
+    page.wait_for_timeout(1200)
+    heatmap = page.locator(".heatmaplayer image").nth(1).bounding_box()
+    x, y = heatmap["x"] + heatmap["width"] * 4.5 / 6, heatmap["y"] + heatmap["height"] * 2.5 / 3
+    page.mouse.click(x, y)
+    in_address(page, t=4, unit=2)
+    spot = page.locator(".nv-spot").nth(1).bounding_box()
+    assert (spot["x"] + spot["width"] / 2, spot["y"] + spot["height"] / 2) == pytest.approx(
+        (x, y), abs=2
+    )
+
+
+def test_a_click_on_the_grid_opens_that_layer_and_the_link_restores_it(open_app):
+    page = open_app(
+        f"gru?seed=0&input_size=2&hidden_size=4&num_layers=3&bidirectional=true&{VALUES}"
+    )
+    page.locator("[data-go='layer=2 reverse=1 t=3']").click()
+    in_address(page, layer=2, reverse=1, t=3)
+    page.keyboard.press("]")
+    in_address(page, unit=1)
+    wanted = expected(nnviz.GRU(2, 4, 3, bidirectional=True, seed=0), X.T)[0][3, 5]
+    assert readout(page)["hidden"] == pytest.approx(wanted, abs=ROUNDING)
+    page.reload()
+    at_step(page, 3)
+    assert readout(page)["hidden"] == pytest.approx(wanted, abs=ROUNDING)
+
+
+def test_after_a_change_by_pointer_the_keys_are_the_players_again(open_app):
+    page = open_app(f"{LSTM}&t=1")
+    changes = [
+        lambda: page.locator(".st-key-hidden_size").get_by_test_id("stNumberInputStepUp").click(),
+        lambda: page.locator(".st-key-bidirectional label").first.click(),
+        lambda: (
+            page.locator(".st-key-weights input").click(),
+            page.get_by_role("option", name="All zero").click(),
+        ),
+        lambda: (
+            page.get_by_text("More options").click(),
+            page.wait_for_timeout(700),
+            page.locator(".st-key-dropout [data-testid=stSliderThumbValue]").click(),
+        ),
+    ]
+    for step, change in enumerate(changes, 2):
+        change()
+        settle(page)
+        page.keyboard.press("ArrowRight")
+        at_step(page, step)
+    in_address(page, t=5, hidden_size=4, bidirectional="true", weights="zeros")
+
+    page.get_by_label("Numbers", exact=True).click()
+    page.keyboard.press("Home")
+    page.locator(".st-key-dropout input").focus()
+    page.keyboard.press("Shift+Tab")
+    page.keyboard.press("Tab")
+    page.keyboard.press("ArrowLeft")
+    at_step(page, 5)
+
+
+def test_typing_a_homework_problem_into_the_cells(open_app):
+    page = open_app("lstm_cell?weights=zeros&input_size=1&hidden_size=1&values=2&tab=weights")
+    page.locator("[data-edit='weight_ih.0.0']").click()
+    page.keyboard.type("0.5 -1 0.25 2\t1\t")
+    in_address(page, edit="bias_ih.0:1;weight_ih.0.0:0.5,-1,0.25,2")
+    cell = nnviz.LSTMCell(1, 1)
+    cell.weight_ih, cell.bias_ih, cell.bias_hh = [[0.5], [-1], [0.25], [2]], [1, 0, 0, 0], [0] * 4
+    settle(page)
+    assert readout(page)["hidden"] == pytest.approx(
+        expected(cell, np.float32([[2]]))[0].item(), abs=ROUNDING
+    )
+    page.get_by_role("button", name="Back to the preset").click()
+    expect(page.locator("[data-edit='weight_ih.1.0']")).to_have_value("0")
+
+
+def test_the_cone_is_the_receptive_field_both_ways(open_app):
+    page = open_app("stack?layers=conv:2:1:3:causal,tanh,conv:3:2:4:valid&length=30&t=4")
+    model = nnviz.Sequential(
+        nnviz.ConstantPad1d((3, 0), 0),
+        nnviz.Conv1d(1, 1, 2, dilation=3),
+        nnviz.Conv1d(1, 1, 3, 2, dilation=4),
+    )
+    jacobian = torch.autograd.functional.jacobian(twin_of(model), torch.ones(1, 30))[0, :, 0]
+    cone = page.locator(".nv-cone")
+    expect(cone).to_have_attribute("data-reads", ",".join(map(str, np.flatnonzero(jacobian[4]))))
+    page.get_by_label("Layer", exact=True).select_option("-1")
+    expect(cone).to_have_attribute(
+        "data-reaches", ",".join(map(str, np.flatnonzero(jacobian[:, 4])))
+    )
+
+
+def test_the_gradient_player_runs_backward_with_autograds_numbers(open_app):
+    page = open_app(f"gradients?keep_bias=0&cell=gru&{VALUES}")
+    twin = twin_of(nnviz.GRU(2, 32, seed=0, dtype="float64"))
+    wires = step_by_step(twin, leaf(X.T[:, None]).double(), [torch.zeros(1, 32).double()])
+    wires["hidden"][-1].sum().backward()
+    at_step(page, 5)
+    page.keyboard.press("Space")
+    at_step(page, 0)
+    names = "hidden", "update_gate", "reset_gate", "candidate"
+    wanted = {f"grad_{name}": wires[name][0].grad[0, 0].item() for name in names}
+    assert readout(page) == pytest.approx(wanted, rel=0.05)
+
+
+def test_copy_link_gives_this_very_view_and_a_qr_code(open_app):
+    page = open_app(LSTM, permissions=["clipboard-read"])
+    for key in "End", "]":
+        page.keyboard.press(key)
+    page.get_by_role("button", name="Copy link").click()
+    dialog = page.get_by_role("dialog")
+    expect(dialog).to_contain_text("points at localhost")
+    link = dialog.locator("code").inner_text()
+    assert dict(parse_qsl(urlsplit(link).query)).items() >= {"t": "5", "unit": "1"}.items()
+    assert page.evaluate("navigator.clipboard.readText()") == link
+    assert dialog.get_by_alt_text("QR code").evaluate("image => image.naturalWidth") > 100
+
+
+def test_a_restart_keeps_the_view(new_page):
+    port, page = free_port(), new_page()
+    with serving(port) as address:
+        page.goto(f"{address}/{LSTM}")
+        at_step(page, 0)
+        page.keyboard.press("End")
+        in_address(page, t=5)
+        before, link = readout(page), page.url
+    with serving(port):
+        page.goto(link)
+        at_step(page, 5)
+        assert readout(page) == before
