@@ -6,6 +6,7 @@ Axis letters: T steps, B batch rows, I inputs, H units, G gates. A cell's functi
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +16,9 @@ from nnviz.kernels.arrays import Array
 Buffers = dict[str, Array]
 # Called with (step, quantity, value) as soon as a value is known. It may write into the value.
 Tap = Callable[[int, str, Array], None]
+
+# Above this many multiplications, OpenBLAS first copies the weights, and so at every step.
+_SMALL_PRODUCT = 10**6
 
 ACTIVATIONS: dict[str, Callable[[Array], Array]] = {
     "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
@@ -119,15 +123,36 @@ class CellKind:
         return slice(block * units, (block + 1) * units)
 
 
-def input_product(x: Array, weight: Array, bias: Array) -> Array:
+def input_product(x: Array, weight: Array, bias: Array, out: Array | None = None) -> Array:
     """W x + b for all steps at once: (T, B, I) to (T, G·H, B)."""
-    batch = x.shape[1]
+    steps, batch, inputs = x.shape
+    if out is None:
+        out = np.empty((steps, len(weight), batch), x.dtype)
     if batch == 1:
-        product = (np.ascontiguousarray(x[:, 0]) @ weight.T)[:, :, None]
-    else:
-        product = weight @ np.ascontiguousarray(x.transpose(0, 2, 1))
-    product += np.repeat(bias[:, None], batch, axis=1)
-    return product
+        np.matmul(np.ascontiguousarray(x[:, 0]), weight.T, out[:, :, 0])
+        return np.add(out, bias[:, None], out)
+    # The bias is the weight of one more input, always 1, which saves a pass over the result.
+    extended = np.ones((steps, inputs + 1, batch), x.dtype)
+    extended[:, :-1] = x.transpose(0, 2, 1)
+    bands = _bands(np.column_stack([weight, bias]), batch)
+    np.matmul(bands, extended[:, None], out.reshape(steps, *bands.shape[:2], batch))
+    return out
+
+
+def hidden_product(weight: Array, out: Array) -> tuple[Callable[[Array, Array], Array], Array]:
+    """A function and a view of `out`, such that `function(h, view)` writes U h into `out`."""
+    bands = _bands(weight, out.shape[1])
+    if len(bands) == 1:
+        return weight.dot, out  # a cheaper call than matmul
+    return partial(np.matmul, bands), out.reshape(*bands.shape[:2], -1)
+
+
+def _bands(weight: Array, batch: int) -> Array:
+    """`weight` as a stack of bands of rows, each small enough to be multiplied where it lies."""
+    bands = weight[None]
+    while batch > 1 and bands[0].size * batch > _SMALL_PRODUCT and bands.shape[1] % 32 == 0:
+        bands = bands.reshape(2 * len(bands), -1, weight.shape[1])
+    return bands
 
 
 def blocks(buffer: Array, count: int) -> list[Array]:

@@ -5,17 +5,25 @@
 Here x is padded, and c runs over the input channels of o's group.
 """
 
+import itertools
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import Window
 
+_TILE = 2**19  # how many values are laid out as columns at a time
 
-def _columns(padded: Array, window: Window, groups: int) -> Array:
-    """(N, C, L) to (N, groups, C/groups · K, windows)."""
+
+def _taps(padded: Array, window: Window) -> Array:
+    """(N, C, L) as (N, C, K, windows), without a copy."""
     view = sliding_window_view(padded, window.span, axis=2)
-    taps = view[:, :, :: window.stride, :: window.dilation].transpose(0, 1, 3, 2)
+    return view[:, :, :: window.stride, :: window.dilation].transpose(0, 1, 3, 2)
+
+
+def _columns(taps: Array, groups: int) -> Array:
+    """(N, C, K, windows) to (N, groups, C/groups · K, windows)."""
     batch, channels, size, count = taps.shape
     return np.ascontiguousarray(taps).reshape(batch, groups, channels // groups * size, count)
 
@@ -25,8 +33,16 @@ def _filters(weight: Array, groups: int) -> Array:
 
 
 def forward(x: Array, weight: Array, bias: Array | None, window: Window, groups: int) -> Array:
-    product = _filters(weight, groups) @ _columns(window.pad(x), window, groups)
-    y = product.reshape(len(x), len(weight), product.shape[-1])
+    taps, filters = _taps(window.pad(x), window), _filters(weight, groups)
+    batch, channels, size, count = taps.shape
+    product = np.empty((batch, *filters.shape[:2], count), x.dtype)
+    # Columns are K times the size of the input, so a large one goes in tiles that fit the cache.
+    positions = min(count, max(64, _TILE // (channels * size)))
+    rows = max(1, _TILE // (channels * size * positions))
+    for n, t in itertools.product(range(0, batch, rows), range(0, count, positions)):
+        tile = np.s_[n : n + rows, ..., t : t + positions]
+        np.matmul(filters, _columns(taps[tile], groups), product[tile])
+    y = product.reshape(batch, len(weight), count)
     if bias is not None:
         y += bias[:, None]
     return y
@@ -39,7 +55,7 @@ def backward(
     padded = window.pad(x)
     batch, outputs, count = grad.shape
     grouped = grad.reshape(batch, groups, outputs // groups, count)
-    grad_weight = (grouped @ _columns(padded, window, groups).swapaxes(2, 3)).sum(axis=0)
+    grad_weight = (grouped @ _columns(_taps(padded, window), groups).swapaxes(2, 3)).sum(axis=0)
     grad_columns = _filters(weight, groups).swapaxes(1, 2) @ grouped
     grad_taps = grad_columns.reshape(batch, x.shape[1], window.size, count)
     grad_padded = np.zeros_like(padded)

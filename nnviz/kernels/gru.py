@@ -19,6 +19,7 @@ from nnviz.kernels.cell import (
     Tap,
     Weights,
     blocks,
+    hidden_product,
     input_product,
 )
 
@@ -47,14 +48,14 @@ def _forward(x: Array, weights: Weights, state: list[Array], tap: Tap | None) ->
     outer_bias = np.concatenate([(bias_ih + bias_hh)[:-units] / 2, bias_ih[-units:]])
     inner_bias = bias_hh[-units:, None].repeat(batch, axis=1)
     gates = input_product(x, weights.weight_ih * scale, outer_bias)
-    recur = (weights.weight_hh * scale).dot
     hidden = np.empty((len(x), units, batch), x.dtype)
     recurrent = np.empty(gates.shape[1:], x.dtype)
+    recur, into = hidden_product(weights.weight_hh * scale, recurrent)
     recurrent_rz, recall = recurrent[:-units], recurrent[-units:]
 
     split, sigmoids = blocks(gates, 3), gates[:, :-units]
     for t, rz, r, z, n, h in zip(range(len(x)), sigmoids, *split, hidden, strict=False):
-        recur(h_old, recurrent)
+        recur(h_old, into)
         add(multiply(tanh(add(rz, recurrent_rz, rz), rz), half, rz), half, rz)
         if tap:
             tap(t, "reset_gate", r)

@@ -19,6 +19,7 @@ from nnviz.kernels.cell import (
     Tap,
     Weights,
     blocks,
+    hidden_product,
     input_product,
 )
 
@@ -48,20 +49,28 @@ def _forward(x: Array, weights: Weights, state: list[Array], tap: Tap | None) ->
     half = np.array([0.5, 0.5, 1, 0.5], x.dtype).repeat(units)[:, None]
     scale = half.repeat(batch, axis=1)
     shift = 1 - scale
-    gates = input_product(x, weights.weight_ih * half, add(*weights.biases()) * half[:, 0])
-    recur, projection = (weights.weight_hh * half).dot, weights.weight_hr
-    cell = np.empty((len(x), units, batch), x.dtype)
+    recurrent, projection = np.empty_like(scale), weights.weight_hr
+    recur, into = hidden_product(weights.weight_hh * half, recurrent)
+    # A step's row holds the old c, then i, f, g, o: one product, (c, i)·(f, g), gives both terms
+    # of the new c, which opens the next row.
+    rows = np.empty((len(x) + 1, 5 * units, batch), x.dtype)
+    rows[0, :units] = c_old
+    gates, cell = rows[:-1, units:], rows[1:, :units]
+    input_product(x, weights.weight_ih * half, add(*weights.biases()) * half[:, 0], gates)
     hidden = np.empty((len(x), *h_old.shape), x.dtype)
-    recurrent, scratch = np.empty_like(scale), np.empty_like(c_old)
+    terms = np.empty((2 * units, batch), x.dtype)
+    kept, written, scratch = terms[:units], terms[units:], np.empty_like(c_old)
 
-    split = blocks(gates, 4)
-    for t, a, i, f, g, o, c, h in zip(range(len(x)), gates, *split, cell, hidden, strict=False):
-        add(a, recur(h_old, recurrent), a)
-        add(multiply(tanh(a, a), scale, a), shift, a)
+    recorded = dict(zip(_NAMES, blocks(gates, 4), strict=True))
+    factors = *blocks(rows[:, :-units], 2), recorded["output_gate"]
+    for t, a, ci, fg, o, c, h in zip(range(len(x)), gates, *factors, cell, hidden, strict=False):
+        recur(h_old, into)
+        add(multiply(tanh(add(a, recurrent, a), a), scale, a), shift, a)
         if tap:
-            for name, value in zip(_NAMES, (i, f, g, o), strict=True):
-                tap(t, name, value)
-        add(multiply(f, c_old, c), multiply(i, g, scratch), c)
+            for name, values in recorded.items():
+                tap(t, name, values[t])
+        multiply(ci, fg, terms)
+        add(kept, written, c)
         if tap:
             tap(t, "cell", c)
         if projection is None:
@@ -70,8 +79,8 @@ def _forward(x: Array, weights: Weights, state: list[Array], tap: Tap | None) ->
             projection.dot(multiply(o, tanh(c, scratch), scratch), h)
         if tap:
             tap(t, "hidden", h)
-        h_old, c_old = h, c
-    return {**dict(zip(_NAMES, split, strict=True)), "cell": cell, "hidden": hidden}
+        h_old = h
+    return {**recorded, "cell": cell, "hidden": hidden}
 
 
 def _backward(past: History, grads: Buffers, carried: list[Array]) -> Backward:

@@ -31,6 +31,8 @@ def samples_in(window: Window, length: int) -> Array:
 def powers(x: Array, p: float) -> Array:
     if math.isinf(p):
         return np.abs(x)
+    if p == 2:
+        return x * x  # several times as fast as a general power
     # PyTorch cubes by multiplying. Sums of cubes cancel, so their last bit matters.
     return x * x * x if p == 3 else x ** float(p)
 
@@ -47,7 +49,9 @@ def totals(x: Array, p: float, window: Window) -> Array:
 
 def forward(x: Array, p: float, window: Window) -> Array:
     total = totals(x, p, window)
-    if not math.isinf(p):
+    if p == 2:
+        np.sqrt(total, total)
+    elif not math.isinf(p):
         total **= 1 / p
     return total
 
