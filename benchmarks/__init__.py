@@ -1,0 +1,1 @@
+"""What `make bench` measures. Each part also runs alone: `python -m benchmarks.core`."""

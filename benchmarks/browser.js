@@ -1,0 +1,57 @@
+// Stopwatches that run in the page, so that the driver's own delays are left out.
+
+const player = () => document.querySelector("[data-testid=player]");
+const nextFrame = () => new Promise(requestAnimationFrame);
+
+// A message posted from a frame's callback arrives once that frame has been painted.
+async function painted() {
+  await nextFrame();
+  await new Promise((resolve) => {
+    const { port1, port2 } = new MessageChannel();
+    port1.onmessage = resolve;
+    port2.postMessage(null);
+  });
+  return performance.now();
+}
+
+window.stopwatch = {
+  // From the next key press to the paint of the first frame in which `done()` holds.
+  start(done) {
+    this.result = new Promise((resolve, reject) => {
+      const pressed = async ({ timeStamp }) => {
+        let end;
+        do end = await painted();
+        while (!done() && end - timeStamp < 20_000);
+        if (done()) resolve(end - timeStamp);
+        else reject(new Error("The page did not change."));
+      };
+      addEventListener("keydown", pressed, { capture: true, once: true });
+    });
+  },
+
+  step() {
+    const next = Number(player().dataset.step) + 1;
+    this.start(() => Number(player().dataset.step) === next);
+  },
+
+  // Done when the player has a new scene, Plotly has drawn the timeline, and the run has ended.
+  repaint() {
+    const chart = () => document.querySelector(".st-key-_chart_timeline .js-plotly-plot");
+    const [scene, data] = [window.nnvizPlayer.scene, chart()._fullData];
+    const drawn = () => chart()?._fullData?.length && chart()._fullData !== data && !chart()._promises?.length;
+    const idle = () => document.querySelector("[data-test-script-state=notRunning]");
+    this.start(() => window.nnvizPlayer.scene !== scene && drawn() && idle());
+  },
+
+  // Frames a second that showed a new step.
+  async playing(milliseconds) {
+    const start = await nextFrame();
+    let [now, shown, step] = [start, 0, player().dataset.step];
+    while (now - start < milliseconds) {
+      now = await nextFrame();
+      shown += player().dataset.step !== step;
+      step = player().dataset.step;
+    }
+    return (1000 * shown) / (now - start);
+  },
+};

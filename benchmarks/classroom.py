@@ -1,0 +1,120 @@
+"""What the people in a class do: change options, train a network, upload a table."""
+
+import asyncio
+import io
+import random
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from functools import cache
+
+import numpy as np
+from streamlit.proto.Alert_pb2 import Alert
+
+from benchmarks.visitor import BadPage, Visitor, visiting
+
+PAUSE = 2.0  # seconds from one change to the next
+OVERTIME = 5.0  # seconds in which a visitor who has fallen behind may catch up
+UPLOAD_SIZES = (50_000, 1_000_000, 5 * 2**20)  # bytes
+
+_ECG = {"signal": "ecg", "length": 100}
+_RANDOM = _ECG | {"weights": "random"}
+_RECURRENT = _RANDOM | {"hidden_size": 4}, "hidden_size"
+# Each layer's page: a link, and the option that is changed there.
+VIEWS = {
+    "lstm": _RECURRENT,
+    "gru": _RECURRENT,
+    "lstm_cell": _RECURRENT,
+    "conv1d": (_RANDOM | {"out_channels": 2, "kernel_size": 4}, "kernel_size"),
+    "rnn": _RECURRENT,
+    "lppool1d": (_ECG | {"norm_type": 2, "kernel_size": 4}, "kernel_size"),
+}
+
+
+@dataclass
+class Lesson:
+    """A stretch of time on one server, and what was measured in it."""
+
+    address: str
+    bell: asyncio.Event = field(default_factory=asyncio.Event)  # visitors wait for it to begin
+    end: float = np.inf  # by time.monotonic
+    waits: list[float] = field(default_factory=list)  # seconds, for each change of an option
+    upload_waits: list[float] = field(default_factory=list)
+    slices: int = 0  # of training
+    visits: int = 0
+
+    def begin(self, seconds: float) -> None:
+        self.end = time.monotonic() + seconds
+        self.bell.set()
+
+
+async def _beats(first: float, end: float) -> AsyncIterator[float]:
+    """Yields at each change's time how late it is, so a slow server cannot slow the class down."""
+    for due in np.arange(first, end, PAUSE):
+        await asyncio.sleep(due - time.monotonic())
+        yield max(0, time.monotonic() - due)
+        if time.monotonic() > end + OVERTIME:
+            return
+
+
+async def _change_options(
+    visitor: Visitor, option: str, lesson: Lesson, end: float, seed: int
+) -> None:
+    dice = random.Random(seed)
+    async for late in _beats(time.monotonic() + dice.uniform(0, PAUSE), end):
+        before = player_data(visitor)
+        value = dice.choice([each for each in range(2, 9) if str(each) != visitor.link[option]])
+        lesson.waits.append(late + await visitor.set_number(option, value))
+        if player_data(visitor) == before:
+            raise BadPage(f"{option}={value} left the player as it was.")
+
+
+def player_data(visitor: Visitor) -> str:
+    """The scene that the player got. A page without it, or without its timeline, is no answer."""
+    players = [e.json for e in visitor.all("bidi_component") if e.component_name == "nnviz_player"]
+    if not players or not visitor.all("plotly_chart"):
+        raise BadPage(f"The player or the timeline is missing at {visitor.state.query_string}.")
+    return players[0]
+
+
+async def student(lesson: Lesson, seed: int, stay: float = np.inf, upload: int = 0) -> None:
+    """One visit to a layer's page; with `upload`, on the visitor's own table of that size."""
+    page = list(VIEWS)[seed % len(VIEWS)]
+    link, option = VIEWS[page]
+    async with visiting(lesson.address) as visitor:
+        await visitor.open(page, link | ({"signal": "upload"} if upload else {}))
+        lesson.visits += 1
+        await lesson.bell.wait()
+        name = f"table{seed}x.csv"
+        if upload:
+            lesson.upload_waits.append(await visitor.upload(name, table_of(upload)))
+        await _change_options(
+            visitor, option, lesson, min(lesson.end, time.monotonic() + stay), seed
+        )
+        if upload and not any(f"table{seed}x" in each.body for each in visitor.all("markdown")):
+            raise BadPage(f"The page does not show {name}: {visitor.alerts(Alert.WARNING)}")
+
+
+async def trainer(lesson: Lesson) -> None:
+    """Presses Play on the Train page, and starts a new run whenever one ends."""
+    async with visiting(lesson.address) as visitor:
+        await visitor.open("train", {"cell": "lstm"})
+        lesson.visits += 1
+        await lesson.bell.wait()
+        while time.monotonic() < lesson.end:
+            if visitor.timer:
+                await visitor.tick()
+                lesson.slices += 1
+                continue
+            await visitor.set_number("seed", int(visitor.link["seed"]) + 1)
+            await visitor.click("Play")
+            if not visitor.timer:
+                raise BadPage("Play did not start the training.")
+
+
+@cache
+def table_of(size: int) -> bytes:
+    """A CSV file of three columns, of at most `size` bytes."""
+    file, values = io.BytesIO(), np.random.default_rng(size).normal(size=(size // 20, 3))
+    np.savetxt(file, values, "%.5f", ",", header="x,y,z", comments="")
+    return file.getvalue()[:size].rpartition(b"\n")[0]

@@ -1,0 +1,138 @@
+"""Traces against PyTorch: float32, one thread, the same weights and the same results."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from threadpoolctl import threadpool_limits
+
+import nnviz
+from benchmarks.report import duration, table
+from benchmarks.timing import race, ratio
+
+Sizes = tuple[int, int, int, int]  # T, B, I, H
+_RECORDED = ("input_gate", "forget_gate", "candidate", "output_gate", "cell", "hidden")
+
+
+class Contest(NamedTuple):
+    """Each side returns the arrays on which the two must agree."""
+
+    work: str
+    against: str
+    ours: Callable[[], list[Any]]
+    theirs: Callable[[], list[Any]]
+    floor: float | None = None
+    aim: float | None = None
+    gradients: bool = False
+
+
+def recording_loop(lstm: torch.nn.LSTM, x: torch.Tensor) -> list[torch.Tensor]:
+    """How to get gates out of PyTorch, written with care: the inputs' product is taken once."""
+    weight_ih, weight_hh, bias_ih, bias_hh = lstm.parameters()
+    h = c = x.new_zeros(x.shape[1], lstm.hidden_size)
+    recurrent, steps = weight_hh.T, []
+    for from_input in torch.nn.functional.linear(x, weight_ih, bias_ih + bias_hh):
+        i, f, g, o = torch.addmm(from_input, h, recurrent).chunk(4, 1)
+        i, f, g, o = i.sigmoid(), f.sigmoid(), g.tanh(), o.sigmoid()
+        c = torch.addcmul(f * c, i, g)
+        h = o * c.tanh()
+        steps.append((i, f, g, o, c, h))
+    return [torch.stack(each) for each in zip(*steps, strict=True)]
+
+
+def _pair(name: str, arguments: tuple[int, ...], shape: tuple[int, ...]) -> tuple[Any, ...]:
+    """Our layer, PyTorch's with the same weights, and one input as each takes it."""
+    torch.manual_seed(0)
+    theirs = getattr(torch.nn, name)(*arguments)
+    x = np.random.default_rng(0).standard_normal(shape, np.float32)
+    return nnviz.from_torch(theirs), theirs, x, torch.from_numpy(x.copy())
+
+
+def _recurrent_pair(name: str, sizes: Sizes) -> tuple[Any, ...]:
+    return _pair(name, sizes[2:], sizes[:3])
+
+
+def lstm_trace(sizes: Sizes, floor: float, aim: float) -> Contest:
+    ours, theirs, x, tensor = _recurrent_pair("LSTM", sizes)
+
+    def trace() -> list[Any]:
+        steps = ours.trace(x).layer()
+        return [getattr(steps, name) for name in _RECORDED]
+
+    loop = partial(recording_loop, theirs, tensor)
+    return Contest(f"LSTM trace {sizes}", "a loop that records gates", trace, loop, floor, aim)
+
+
+def fused(name: str, sizes: Sizes, *goals: float) -> Contest:
+    ours, theirs, x, tensor = _recurrent_pair(name, sizes)
+    sides = (lambda: [ours.trace(x).output]), (lambda: [theirs(tensor)[0]])
+    return Contest(f"{name} trace {sizes}", f"`torch.nn.{name}`", *sides, *goals)
+
+
+def window(name: str, arguments: tuple[int, ...], shape: tuple[int, ...], *goals: float) -> Contest:
+    ours, theirs, x, tensor = _pair(name, arguments, shape)
+    sides = (lambda: [ours.trace(x).output]), (lambda: [theirs(tensor)])
+    return Contest(f"{name}{arguments} trace on {shape}", f"`torch.nn.{name}`", *sides, *goals)
+
+
+def lstm_backward(sizes: Sizes, floor: float, aim: float) -> Contest:
+    ours, theirs, x, tensor = _recurrent_pair("LSTM", sizes)
+    upstream = np.ones((*sizes[:2], sizes[3]), np.float32)
+    leaves = [tensor.requires_grad_(), *theirs.parameters()]
+
+    def backward() -> list[Any]:
+        grads = ours.backward(ours.trace(x), upstream)
+        return [grads.input, *grads.parameters.values()]
+
+    def autograd() -> list[Any]:
+        hidden = recording_loop(theirs, tensor)[-1]
+        return list(torch.autograd.grad(hidden, leaves, torch.from_numpy(upstream)))
+
+    work = f"LSTM trace and backward {sizes}"
+    return Contest(work, "autograd through that loop", backward, autograd, floor, aim, True)
+
+
+def contests() -> Iterator[Contest]:
+    small, long, wide = (50, 1, 8, 16), (500, 1, 16, 64), (100, 32, 64, 128)
+    yield lstm_trace(small, 3, 5)
+    yield lstm_trace(long, 3, 5)
+    yield lstm_trace(wide, 1.5, 2.5)
+    yield lstm_backward((50, 32, 2, 16), 3, 6)
+    yield fused("GRU", long, 1, 2)
+    yield window("Conv1d", (16, 32, 5), (1, 16, 2000), 0.6, 1)
+    yield window("Conv1d", (64, 64, 5), (16, 64, 1000), 0.6, 1)
+    yield window("LPPool1d", (2, 4), (16, 64, 1000), 1, 4)
+    for sizes in small, long, wide:
+        yield fused("LSTM", sizes)
+
+
+def check_agreement(contest: Contest) -> None:
+    with torch.inference_mode(not contest.gradients):
+        for ours, theirs in zip(contest.ours(), contest.theirs(), strict=True):
+            np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-5 * max(1, abs(ours).max()))
+
+
+def _row(contest: Contest) -> list[str]:
+    check_agreement(contest)
+    with torch.inference_mode(not contest.gradients):
+        ours, theirs = race([contest.ours, contest.theirs])
+    speed, in_words = ratio(theirs, ours)
+    goals = ["", "", ""]
+    if contest.floor and contest.aim:
+        reached = "aim" if speed >= contest.aim else "floor" if speed >= contest.floor else None
+        goals = [f"{contest.floor}×", f"{contest.aim}×", reached or "**neither**"]
+    times = [duration(float(np.median(each))) for each in (ours, theirs)]
+    return [contest.work, contest.against, *times, in_words, *goals]
+
+
+def main() -> None:
+    torch.set_num_threads(1)
+    header = ["Work", "Against", "nnviz", "PyTorch", "Speed-up", "Floor", "Aim", "Reached"]
+    with threadpool_limits(1):
+        table("Against PyTorch", header, map(_row, contests()))
+
+
+if __name__ == "__main__":
+    main()

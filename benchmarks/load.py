@@ -1,0 +1,87 @@
+"""A class on one server, over real websockets: how long a change of an option takes."""
+
+import argparse
+import asyncio
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from benchmarks.classroom import PAUSE, VIEWS, Lesson, student, trainer
+from benchmarks.report import duration, table, verdict
+from benchmarks.server import Server, serving
+
+CLASS = 30
+SIZES = range(10, 201, 10)  # tried in the search for the largest class
+ARRIVAL = 3.0  # seconds over which a class opens its pages
+
+
+class Result(NamedTuple):
+    visitors: int
+    lesson: Lesson
+    cost: float  # seconds of the server's processor time, for each change
+
+    @property
+    def p95(self) -> float:
+        return float(np.percentile(self.lesson.waits, 95))
+
+    def row(self, name: str, limit: float) -> list[object]:
+        waits = self.lesson.waits
+        times = map(duration, (float(np.median(waits)), self.p95, max(waits)))
+        goal = f"under {duration(limit)}: {verdict(self.p95 < limit)}"
+        return [name, len(waits), *times, duration(self.cost), goal]
+
+
+async def _teach(server: Server, visitors: int, seconds: float, training: bool) -> Result:
+    lesson = Lesson(server.address)
+    async with asyncio.TaskGroup() as tasks:
+        for seed in range(visitors):
+            tasks.create_task(trainer(lesson) if training and seed == 0 else student(lesson, seed))
+            await asyncio.sleep(ARRIVAL / visitors)
+        while lesson.visits < visitors:
+            await asyncio.sleep(0.05)
+        before = sum(server.process.cpu_times()[:2])
+        lesson.begin(seconds)
+    spent = sum(server.process.cpu_times()[:2]) - before
+    return Result(visitors, lesson, spent / len(lesson.waits))
+
+
+def measure(server: Server, visitors: int, seconds: float, training: bool = False) -> Result:
+    return asyncio.run(_teach(server, visitors, seconds, training))
+
+
+def warm_up(server: Server) -> None:
+    """The first visit to each page imports its modules."""
+    measure(server, len(VIEWS) + 1, PAUSE, training=True)
+
+
+def _rows(server: Server, seconds: float) -> Iterator[list[object]]:
+    plain = measure(server, CLASS, seconds)
+    yield plain.row(f"{CLASS} visitors", 0.5)
+    trained = measure(server, CLASS, seconds, training=True)
+    yield trained.row(f"{CLASS}, one of them training ({trained.lesson.slices} slices)", 1)
+
+    # Start where one core should be nearly full: a class far past that takes long to finish.
+    guess = min(SIZES, key=lambda size: abs(size - 0.9 * PAUSE / plain.cost))
+    tried = [measure(server, guess, seconds * 2 / 3)]
+    step = SIZES.step if tried[0].p95 < 1 else -SIZES.step
+    while len(tried) < 5 and (tried[-1].p95 < 1) == (step > 0) and guess + step in SIZES:
+        guess += step
+        tried.append(measure(server, guess, seconds * 2 / 3))
+    largest = max((each.visitors for each in tried if each.p95 < 1), default=None)
+    for each in sorted(tried, key=lambda each: each.visitors):
+        note = ", **the largest under 1 s**" * (each.visitors == largest)
+        yield each.row(f"{each.visitors} visitors{note}", 1)
+
+
+def main(seconds: float = 24) -> None:
+    header = ["Class", "Changes", "Median", "95th percentile", "Longest", "CPU a change", "Goal"]
+    with serving() as server:
+        warm_up(server)
+        table(f"A class, each changing an option every {PAUSE:g} s", header, _rows(server, seconds))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__, argument_default=argparse.SUPPRESS)
+    parser.add_argument("--seconds", type=float, help="how long a class lasts")
+    main(**vars(parser.parse_args()))

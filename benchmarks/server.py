@@ -1,0 +1,69 @@
+"""The app as a process of its own, on loopback."""
+
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+import psutil
+import requests
+
+HOST = "127.0.0.1"
+
+
+class Server(NamedTuple):
+    port: int
+    process: psutil.Popen
+
+    @property
+    def address(self) -> str:
+        return f"http://{HOST}:{self.port}"
+
+
+def free_port() -> int:
+    with socket.socket() as probe:
+        probe.bind((HOST, 0))
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running(command: Sequence[str], port: int) -> Iterator[Server]:
+    """Runs a command in an empty folder, from when it answers on `port` to the block's end."""
+    with tempfile.TemporaryDirectory() as folder:
+        server = Server(port, psutil.Popen(command, cwd=folder, stdout=subprocess.DEVNULL))
+        try:
+            _wait_for(server)
+            yield server
+        finally:
+            stop(server)
+
+
+def _wait_for(server: Server) -> None:
+    deadline = time.monotonic() + 60
+    while server.process.poll() is None and time.monotonic() < deadline:
+        with suppress(requests.ConnectionError):
+            if requests.get(f"{server.address}/_stcore/health", timeout=30).ok:
+                return
+        time.sleep(0.1)
+    raise RuntimeError(f"{server.process.args} did not start.")
+
+
+def stop(server: Server) -> None:
+    if server.process.poll() is None:
+        server.process.terminate()
+        try:
+            server.process.wait(20)
+        except psutil.TimeoutExpired:
+            server.process.kill()
+
+
+@contextmanager
+def serving(command: Sequence[str] = (sys.executable, "-m", "nnviz")) -> Iterator[Server]:
+    port = free_port()
+    flags = f"--server.address {HOST} --server.port {port} --server.headless true"
+    with running([*command, *flags.split(), "--logger.level", "warning"], port) as server:
+        yield server
