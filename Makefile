@@ -1,30 +1,58 @@
 PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
+AXE_VERSION := 4.14.1
 
-.PHONY: run test lint presets
+.PHONY: run test lint bench demo presets axe install-app install-test install-lint
 
-run: $(VENV)/.app
-	$(BIN)/streamlit run app.py
+# Streamlit's flags go in ARGS: make run ARGS="--server.port 8600"
+run: install-app
+	$(BIN)/python -m nnviz $(ARGS)
 
-# Tests that need a missing PyTorch or Chromium are skipped, and listed with the reason.
-test: $(VENV)/.test
+# Tests that need a missing PyTorch, Chromium or axe-core are skipped, and listed with the reason.
+test: install-test
 	$(BIN)/pytest -n 2 $(ARGS)
 
-lint: $(VENV)/.lint
+lint: install-lint
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-cache
 
-presets: $(VENV)/.app
+# Needs PyTorch and Chromium. docs/performance.md describes the parts.
+bench: install-test
+	@$(BIN)/python -m benchmarks $(ARGS)
+
+demo: install-test
+	$(BIN)/python -m docs.make_demo
+
+presets: install-app
 	$(BIN)/python -m nnviz.learn.trained
 
-$(VENV)/.app: pyproject.toml
-	$(PYTHON) -m venv $(VENV)
-	$(BIN)/pip install --quiet -r requirements.txt
-	touch $@
+# The accessibility checker, for the browser tests.
+axe: $(VENV)/axe/axe.min.js
 
-$(VENV)/.test $(VENV)/.lint: $(VENV)/.%: $(VENV)/.app
-	$(BIN)/pip install --quiet -e ".[$*]"
-	touch $@
+$(VENV)/axe/axe.min.js:
+	mkdir -p $(@D)
+	cd $(@D) && npm pack --silent axe-core@$(AXE_VERSION)
+	tar -xzf $(@D)/axe-core-$(AXE_VERSION).tgz -C $(@D) --strip-components=1 package/axe.min.js
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+		{ echo "nnviz needs Python 3.11 or later. Name one: make PYTHON=python3.12"; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+# Each install keeps a copy of pyproject.toml. Only a change in its content, not in its date,
+# installs again, so that an installed checkout needs no network.
+install = @cmp -s pyproject.toml $(VENV)/$@.toml || { \
+	echo "Installing into $(VENV): pip install $(1)" >&2 && \
+	$(BIN)/pip install --quiet $(1) && cp pyproject.toml $(VENV)/$@.toml; }
+
+install-app: $(BIN)/pip
+	$(call install,-r requirements.txt)
+
+install-test: install-app
+	$(call install,-e ".[test]")
+
+install-lint: install-app
+	$(call install,-e ".[lint]")

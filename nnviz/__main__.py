@@ -1,0 +1,28 @@
+"""The `nnviz` command: `streamlit run` on the app, with Streamlit's flags passed through."""
+
+import sys
+from pathlib import Path
+
+from streamlit import net_util
+from streamlit.web import cli
+
+
+def app_script() -> Path:
+    """A wheel carries the app inside the package; a checkout has it beside the package.
+
+    Streamlit finds pages/ and .streamlit/ next to this script, whatever the working directory.
+    """
+    package = Path(__file__).parent
+    carried = package / "_app" / "app.py"
+    return carried if carried.exists() else package.parent / "app.py"
+
+
+def main() -> None:
+    # Streamlit asks a web service for this machine's public address, to print it and to judge
+    # a websocket from another origin. No setting turns off both.
+    net_util.get_external_ip = lambda: None  # type: ignore[assignment]
+    cli.main(["run", str(app_script()), *sys.argv[1:]], prog_name="nnviz")
+
+
+if __name__ == "__main__":
+    main()

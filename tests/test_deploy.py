@@ -1,0 +1,79 @@
+"""deploy/nginx.conf in front of two replicas on loopback. It gets local addresses and paths."""
+
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import requests
+
+from benchmarks.browser import chromium
+from benchmarks.classroom import table_of
+from benchmarks.server import HOST, free_port, running, serving, stop
+from tests.support.threads import in_a_thread
+
+CONFIGURATION = Path(__file__).parents[1] / "deploy/nginx.conf"
+LINK = "lstm?weights=random&signal=ecg&length=30&hidden_size=3&t=7"
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    if not shutil.which("nginx"):
+        pytest.skip("nginx is not on PATH")
+    with serving() as first, serving() as second:
+        port, text = free_port(), CONFIGURATION.read_text("utf-8")
+        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
+        own_files = "".join(f"{kind}_temp_path {tmp_path}/{kind};" for kind in kinds)
+        for shipped, local in {
+            "nnviz-1:8501": f"{HOST}:{first.port}",
+            "nnviz-2:8501": f"{HOST}:{second.port}",
+            "listen 8080": f"listen {HOST}:{port}",
+            "add_header": "add_header X-Replica $upstream_addr; add_header",
+            "http {": f"http {{ access_log off; {own_files}",
+        }.items():
+            assert text.count(shipped) == 1
+            text = text.replace(shipped, local)
+        (tmp_path / "nginx.conf").write_text(f"daemon off; pid nginx.pid; {text}", "utf-8")
+        flags = ["-p", str(tmp_path), "-c", "nginx.conf", "-e", os.devnull]
+        with running(["nginx", *flags], port) as proxy:
+            yield proxy, [first, second]
+
+
+def test_visitors_at_one_address_spread_out_and_each_stays_put(cluster):
+    proxy, replicas = cluster
+
+    def replica_of(visitor):
+        return visitor.get(f"{proxy.address}/_stcore/health", timeout=30).headers["X-Replica"]
+
+    homes = set()
+    for _ in range(30):
+        with requests.Session() as visitor:
+            (home,) = {replica_of(visitor) for _ in range(4)}
+            homes.add(home)
+    assert homes == {f"{HOST}:{each.port}" for each in replicas}
+
+
+def test_a_visitor_uploads_and_outlives_a_replica(cluster):
+    try:
+        in_a_thread(visit, *cluster)
+    except FileNotFoundError as missing:
+        pytest.skip(str(missing))
+
+
+def visit(proxy, replicas):
+    with chromium() as browser:
+        page = browser.new_page()
+        page.set_default_timeout(90_000)
+        page.goto(f"{proxy.address}/lstm?signal=upload")
+        file = {"name": "mine.csv", "mimeType": "text/csv", "buffer": table_of(2_000_000)}
+        page.locator("input[type=file]").first.set_input_files(file)
+        page.get_by_text(f"{len(file['buffer'].splitlines()) - 1:,} rows").wait_for()
+
+        home = page.goto(f"{proxy.address}/{LINK}").headers["x-replica"]
+        page.wait_for_selector("[data-step='7'] [data-quantity]", state="attached")
+        numbers = page.locator("[data-quantity]").all_text_contents()
+
+        stop(next(each for each in replicas if each.address.endswith(home)))
+        assert not page.reload().headers["x-replica"].endswith(home)
+        page.wait_for_selector("[data-step='7'] [data-quantity]", state="attached")
+        assert page.locator("[data-quantity]").all_text_contents() == numbers
