@@ -1,0 +1,106 @@
+"""What a lesson is made of. Each part remembers its line, so that a mistake can name it."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+class Mistakes(ValueError):
+    """What is wrong with a lesson, as (line number, cause and fix)."""
+
+    def __init__(self, found: Iterable[tuple[int, str]]) -> None:
+        self.found = sorted(set(found))
+        self.sentences = [f"Line {number}: {text}" for number, text in self.found]
+        super().__init__("\n".join(self.sentences))
+
+
+@contextmanager
+def noting(found: list[tuple[int, str]], number: int) -> Iterator[None]:
+    """Add a ValueError to `found` and go on. One that knows its own line keeps it."""
+    try:
+        yield
+    except Mistakes as mistakes:
+        found += mistakes.found
+    except ValueError as error:
+        found.append((number, str(error)))
+
+
+def instead(word: str, known: Iterable[str]) -> str:
+    """The fix for a word that is not known."""
+    known = list(known)
+    if near := get_close_matches(word[:40], known, 1, 0.75):
+        return f"Did you mean {near[0]}?"
+    return f"Use one of: {', '.join(known[:40])}." if known else "This page has none."
+
+
+@dataclass(frozen=True)
+class Line:
+    number: int
+    text: str
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+
+@dataclass(frozen=True)
+class PageState:
+    """A page and the keys of its link."""
+
+    number: int
+    page: str
+    values: Mapping[str, str]
+    panels: Line
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A choice, which is right when its condition holds, or a goal, which is then met."""
+
+    label: Line
+    when: Line
+    reply: Line
+
+
+@dataclass(frozen=True)
+class Slider:
+    """A control for one weight."""
+
+    number: int
+    name: str
+    index: tuple[int, ...]
+    low: float
+    high: float
+    label: str
+
+    @property
+    def key(self) -> str:
+        return ".".join(map(str, (self.name, *self.index)))
+
+
+@dataclass(frozen=True)
+class Step:
+    """It has choices, or goals, or neither."""
+
+    title: Line
+    opening: PageState
+    revealed: PageState  # after the prediction
+    controls: Line
+    sliders: tuple[Slider, ...]
+    say: Line
+    ask: Line
+    choices: tuple[Claim, ...]
+    goals: tuple[Claim, ...]
+    hint: Line
+    done: Line
+
+
+@dataclass(frozen=True)
+class Lesson:
+    title: str
+    about: str
+    steps: tuple[Step, ...]
+
+
+def listed(line: Line) -> list[str]:
+    return line.text.lower().replace(",", " ").split()

@@ -1,0 +1,83 @@
+import pytest
+
+from nnviz.learn.lessons import NAMES, shipped
+from tests.support.browser import player, readout, settle
+
+expect = pytest.importorskip("playwright.sync_api").expect
+
+LOWEST = """() => Math.max(...[...document.querySelectorAll(
+    ".st-key-lesson_card, .st-key-lesson_view [data-testid=stElementContainer]"
+)].map((each) => each.getBoundingClientRect().bottom))"""
+OVERHANG = """() => {
+    const main = document.querySelector("[data-testid=stMain]");
+    return main.scrollWidth - main.clientWidth;
+}"""
+
+
+def press(page, label):
+    page.get_by_role("button", name=label, exact=True).click()
+    settle(page)
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_every_step_fits_a_laptop_screen(open_app, name):
+    page, steps = open_app(f"lessons?lesson={name}"), shipped(name).steps
+    card = page.locator(".st-key-lesson_card")
+    for number, step in enumerate(steps, 1):
+        expect(card).to_contain_text(f"Step {number} of")
+        assert page.evaluate(LOWEST) <= 768, number
+        if step.choices:
+            page.locator(".st-key-_choice_1 button").click()
+            expect(card).to_contain_text("✓")
+            if "✗" not in card.inner_text():  # a wrong answer makes the card tallest
+                page.locator(".st-key-_choice_2 button").click()
+            expect(card).to_contain_text("Not quite")
+            settle(page)
+            assert page.evaluate(LOWEST) <= 768, number
+        if number < len(steps):
+            press(page, "Next")
+
+
+def test_an_answer_moves_the_player_and_its_link_restores_the_view(open_app):
+    page = open_app("lessons?lesson=lstm&step=3")
+    expect(player(page)).to_have_attribute("data-step", "3")
+    choice = page.locator(".st-key-_choice_2 button")
+    choice.focus()
+    page.keyboard.press("Enter")
+    expect(player(page)).to_have_attribute("data-step", "4")
+    expect(choice).to_be_focused()
+    assert readout(page)["forget_gate"] == 0.9
+    press(page, "Step back")
+    page.wait_for_url("**t=3**")
+    page.reload()
+    expect(player(page)).to_have_attribute("data-step", "3")
+    expect(page.get_by_text("The name misleads")).to_be_visible()
+    press(page, "Back")
+    expect(player(page)).to_have_attribute("data-steps", "12")
+
+
+def test_a_teachers_words_stay_text(open_app):
+    words = (
+        "![a](http://a.example/a.png) <img src=http://a.example/b.png> :red[c] $d$ www.a.example"
+    )
+    names = "title", "about", "step", "say", "ask", "choice", "reply"
+    text = "\n".join(["nnviz lesson 1", *(f"{name}: {words}" for name in names)])
+    text += "\nwhen: 1 > 0\nchoice: `a``![b](http://a.example/c.png)`\nwhen: 1 < 0\nreply: No."
+    text += f"\nview: lstm\nslider: bias_ih_l0[0] from -9 to 9, {words}"
+    page = open_app("lessons")
+    page.locator("input[type=file]").set_input_files(
+        {"name": "mine.txt", "mimeType": "text/plain", "buffer": text.encode()}
+    )
+    page.locator(".st-key-_choice_1 button").click()
+    card = page.locator(".st-key-lesson_card")
+    expect(card.get_by_test_id("stSlider")).to_be_visible()
+    assert card.inner_text().replace("\u2060", "").count(words) == 5
+    assert card.locator("img, a, .katex").count() == 0
+
+
+def test_a_phone_stacks_the_card_above_the_view(open_app):
+    page = open_app("lessons?lesson=lstm&step=3&answer=2", width=390, height=800)
+    expect(player(page)).to_be_visible()
+    card = page.locator(".st-key-lesson_card").bounding_box()
+    assert player(page).bounding_box()["y"] >= card["y"] + card["height"]
+    assert page.evaluate(OVERHANG) <= 0
