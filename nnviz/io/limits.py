@@ -4,6 +4,7 @@ MB = 2**20  # as Streamlit counts an upload
 
 FILE_BYTES = 200 * MB
 UNPACKED_BYTES = 1024 * MB
+WORKBOOK_BYTES = 100 * MB  # unpacked; a workbook is far slower to read than a CSV
 
 ROWS = 5_000_000
 COLUMNS = 4096
@@ -36,6 +37,14 @@ def check_unpacked(size: int) -> None:
         raise FileError(
             f"The file unpacks to {size // MB:,} MB, and the limit is "
             f"{UNPACKED_BYTES / 1024 / MB:g} GB. Save only the part that you want to look at."
+        )
+
+
+def check_workbook(size: int) -> None:
+    if size > WORKBOOK_BYTES:
+        raise FileError(
+            f"The workbook unpacks to {size // MB:,} MB, and the limit for .xlsx is "
+            f"{WORKBOOK_BYTES // MB} MB. Save the sheet as CSV, which may be larger."
         )
 
 

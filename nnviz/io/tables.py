@@ -52,18 +52,26 @@ class _Block(NamedTuple):
     has_steps: bool = True
 
 
+def _blocks(trace: Trace) -> Iterator[_Block]:
+    return _recurrent(trace) if isinstance(trace, RecurrentTrace) else _windows(trace)
+
+
+def check_csv(trace: Trace) -> None:
+    if (count := sum(block.values.size for block in _blocks(trace))) > CSV_ROW_LIMIT:
+        raise ValueError(
+            f"This trace has {count:,} values, and a CSV holds at most {CSV_ROW_LIMIT:,} rows. "
+            "Download it as .npz, or trace a shorter stretch."
+        )
+
+
 def trace_csv(trace: Trace, channel_names: Sequence[str] | None = None) -> bytes:
     """One value a line. For a window layer, `step` is the position and `unit` the channel.
 
     `channel_names` label the input's channels. A name that a spreadsheet would not take for text
     gets an apostrophe in front.
     """
-    blocks = list(_recurrent(trace) if isinstance(trace, RecurrentTrace) else _windows(trace))
-    if (count := sum(block.values.size for block in blocks)) > CSV_ROW_LIMIT:
-        raise ValueError(
-            f"This trace has {count:,} values, and a CSV holds at most {CSV_ROW_LIMIT:,} rows. "
-            "Download it as .npz, or trace a shorter stretch."
-        )
+    check_csv(trace)
+    blocks = list(_blocks(trace))
     channels = blocks[0].values.shape[2]
     if channel_names is not None and len(channel_names) != channels:
         raise ValueError(

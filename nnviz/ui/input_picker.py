@@ -93,8 +93,6 @@ def pick_input(
     defaults = vars(sample) | ({"every": 1} if "length" in link or "start" in link else {})
     with frame.folded("Stretch and scaling", stretch_open):
         stretch = _stretch(frame, len(values), defaults, longest)
-    if notes:
-        link.put(dict.fromkeys(stretch))
     credit = f"Data: {sample.credit}" if sample.credit else ""
     return Chosen(values, list(sample.channels), stretch, credit, notes=[*notes, sample.about])
 

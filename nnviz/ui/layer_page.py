@@ -51,7 +51,7 @@ def show_layer(frame: Frame, page: LayerPage) -> Setup:
             "shapes": lambda: browser.panel("shapes", shapes_panel(trace, view.row)),
             "weights": lambda: tab_weights.show(frame, setup, view),
             "whatif": lambda: tab_whatif.show(frame, setup, view),
-            "code": lambda: tab_takeaway.code(frame, setup.call),
+            "code": lambda: tab_takeaway.code(setup.call),
             "download": lambda: tab_takeaway.downloads(frame, setup, view),
             "worksheet": lambda: tab_worksheet.show(frame, setup),
         }

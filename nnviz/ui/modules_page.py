@@ -125,7 +125,8 @@ def _alias_and_clone(frame: Frame, module: Module) -> Copies:
             f'<b class="nv-large" data-holder="{holder}">{values.flat[0]:.3f}</b> {moved}</p>'
             f"<small>{memory}</small></div>"
         )
-    browser.panel("copies", f'<div class="nv-tensors">{cards}</div>')
+    if frame.has_panel("diagram"):
+        browser.panel("copies", f'<div class="nv-tensors">{cards}</div>')
     return copies
 
 

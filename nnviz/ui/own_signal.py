@@ -75,7 +75,7 @@ def pick(frame: Frame) -> Signal | None:
             format_func=lambda index: signal.names[int(index)],
             key="columns",
             placeholder=f"All {len(every)}",
-            help="The channels, in this order. A first column that looks like time starts unpicked.",
+            help="The channels, in this order. A time column starts unpicked.",
             on_change=lambda: link.change({"columns": ",".join(st.session_state["columns"])}),
         )
         skipped = f" Not numbers: {', '.join(signal.skipped)}." if signal.skipped else ""
@@ -83,9 +83,9 @@ def pick(frame: Frame) -> Signal | None:
     if not chosen:
         return signal
     indices = list(map(int, chosen))
-    return replace(
-        signal, values=signal.values[:, indices], names=[signal.names[i] for i in indices]
-    )
+    run = slice(indices[0], indices[-1] + 1)  # a slice spares a long table its copy
+    values = signal.values[:, run if chosen == every[run] else indices]
+    return replace(signal, values=values, names=[signal.names[i] for i in indices])
 
 
 def preview(frame: Frame, values: Array, stretch: dict[str, Any]) -> None:

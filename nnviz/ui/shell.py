@@ -94,6 +94,8 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
     if not presenting and name != "home":
         st.container(key="about").markdown(about)
     notices = st.container()
+    for _, sentence in link.notices[:3]:  # from a callback, whose widget may be far down the page
+        st.toast(plain(sentence), duration="long")
     try:
         yield frame
     except ValueError as error:

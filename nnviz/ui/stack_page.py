@@ -121,5 +121,5 @@ def show(frame: Frame) -> SequentialTrace:
         frame.chart("timeline", stack_timeline(trace, view, prepared.names), "Each layer's output")
         chosen.caption(prepared)
 
-    frame.tabs({"values": values, "code": lambda: tab_takeaway.code(frame, call)})
+    frame.tabs({"values": values, "code": lambda: tab_takeaway.code(call)})
     return trace

@@ -6,12 +6,14 @@ from functools import partial
 import streamlit as st
 
 from nnviz.io.code import LANGUAGES, Call, script
-from nnviz.io.tables import trace_csv, trace_npz
+from nnviz.io.tables import check_csv, trace_csv, trace_npz
 from nnviz.modules.loading import to_bytes
+from nnviz.modules.trace import Trace
 from nnviz.ui import browser
 from nnviz.ui.frame import Frame
 from nnviz.ui.setup import Setup
-from nnviz.views.export import page_html
+from nnviz.ui.text import plain
+from nnviz.views.export import exported_places, page_html
 from nnviz.views.scene import View
 
 
@@ -20,7 +22,7 @@ def download(label: str, make: Callable[[], bytes | str], file_name: str, help: 
     st.download_button(label, make, file_name, help=help or None, on_click="ignore")
 
 
-def code(frame: Frame, call: Call) -> None:
+def code(call: Call) -> None:
     language = st.segmented_control(
         "Language", LANGUAGES, default=LANGUAGES[0], required=True, label_visibility="collapsed"
     )
@@ -33,15 +35,27 @@ def code(frame: Frame, call: Call) -> None:
             download(f"Download {name}", make, name, "The script reads it from its own folder.")
 
 
+def _fits(check: Callable[[Trace], object], trace: Trace) -> bool:
+    """Says why not, in the button's place: a download that fails cannot."""
+    try:
+        check(trace)
+    except ValueError as error:
+        st.caption(plain(str(error)))
+        return False
+    return True
+
+
 def downloads(frame: Frame, setup: Setup, view: View) -> None:
     trace, names, stem = setup.trace, setup.prepared.names, setup.trace.name.lower()
     page = partial(page_html, trace, view.units, names, [setup.chosen.credit], setup.chosen.labels)
     with st.container(horizontal=True):
-        download("Player as one HTML file", page, f"{stem}.html", "Needs no server and no network.")
+        if _fits(exported_places, trace):
+            download("Player as one HTML file", page, f"{stem}.html", "Works with no network.")
         download("Trace as .npz", partial(trace_npz, trace), f"{stem}.npz", "Every array.")
-        download(
-            "Trace as CSV", partial(trace_csv, trace, names), f"{stem}.csv", "One value a row."
-        )
+        if _fits(check_csv, trace):
+            download(
+                "Trace as CSV", partial(trace_csv, trace, names), f"{stem}.csv", "One value a row."
+            )
         help = "A safetensors file that nnviz.load, the Inspect page and PyTorch read."
         download("Saved module", partial(to_bytes, setup.module), f"{stem}.safetensors", help)
     if frame.has_panel("timeline"):

@@ -52,8 +52,11 @@ def show(frame: Frame, setup: Setup, view: View) -> None:
         html = (number_grids.recurrent_weights if recurrent else number_grids.conv_weights)(
             trace, view, cells
         )
+    turn = st.session_state.get("_entries", 0)
+
+    def entered(typed: dict[str, str]) -> None:
+        changes.add_edits(link, setup.edits, typed, arrays)
+        st.session_state["_entries"] = turn + 1
+
     # A refused entry leaves the numbers as they were; the comment makes the panel redraw them.
-    html += f"<!--{len(link.notices)}-->"
-    browser.panel(
-        "numbers", html, lambda typed: changes.add_edits(link, setup.edits, typed, arrays)
-    )
+    browser.panel("numbers", f"{html}<!--{turn}-->", entered)

@@ -26,7 +26,7 @@ class Upload:
 
 _lock = threading.Lock()
 _held: weakref.WeakSet[Upload] = weakref.WeakSet()  # an upload leaves with its session
-_reading = threading.Lock()  # reading takes several times a file's size, so one at a time
+_reading = threading.Semaphore(2)  # reading takes several times a file's size in memory
 
 
 def held(slot: str) -> Upload | None:

@@ -73,15 +73,8 @@ def export_html(
     Path(path).write_text(page_html(trace, units, names), "utf-8")
 
 
-def page_html(
-    trace: Trace,
-    units: Sequence[int] | None = None,
-    names: Sequence[str] = (),
-    notes: Sequence[str] = (),
-    labels: Sequence[str] | None = None,
-) -> str:
-    from plotly.offline import get_plotlyjs
-
+def exported_places(trace: Trace) -> list[tuple[int, bool]]:
+    """The layers and directions that a file holds, if the trace fits in one."""
     check_drawable(trace)
     places, steps = [(0, False)], trace.input.shape[-1]
     if isinstance(trace, RecurrentTrace):
@@ -93,6 +86,19 @@ def page_html(
             f"{steps:,} steps in {len(places)} layers and directions are too many for one file, "
             f"which holds {MOST_STEPS:,} in all. Trace a shorter stretch, or use nnviz.plot."
         )
+    return places
+
+
+def page_html(
+    trace: Trace,
+    units: Sequence[int] | None = None,
+    names: Sequence[str] = (),
+    notes: Sequence[str] = (),
+    labels: Sequence[str] | None = None,
+) -> str:
+    from plotly.offline import get_plotlyjs
+
+    places = exported_places(trace)
     names, notes, rows = list(map(str, names)), list(notes), 0
     views: list[str] = []
     while rows < batch_size(trace) and sum(map(len, views)) < ROWS_BUDGET:

@@ -1,16 +1,12 @@
-import os
-import shutil
-
 import pytest
 
-from tests.support.browser import free_port, serving, settle
+from tests.support.browser import find_chromium, free_port, serving, settle
 
 
 @pytest.fixture(scope="session")
 def chromium():
     sync_api = pytest.importorskip("playwright.sync_api")
-    names = [os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
-    path = next(filter(None, map(shutil.which, names)), None)
+    path = find_chromium()
     if path is None:
         pytest.skip("Chromium is not on PATH; install it, or set CHROMIUM to its path")
     sync_api.expect.set_options(timeout=20_000)

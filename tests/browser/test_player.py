@@ -24,7 +24,8 @@ def at_step(page, step):
 def in_address(page, **keys):
     wanted = {key: str(value) for key, value in keys.items()}
     page.wait_for_function(
-        "wanted => Object.entries(wanted).every(([k, v]) => new URL(location).searchParams.get(k) === v)",
+        "wanted => Object.entries(wanted)"
+        ".every(([k, v]) => new URL(location).searchParams.get(k) === v)",
         arg=wanted,
     )
 
@@ -143,7 +144,7 @@ def test_after_a_change_by_pointer_the_keys_are_the_players_again(open_app):
         lambda: (
             page.get_by_text("More options").click(),
             page.wait_for_timeout(700),
-            page.locator(".st-key-dropout [data-testid=stSliderThumbValue]").click(),
+            page.locator(".st-key-dropout [data-orientation]").last.click(),
         ),
     ]
     for step, change in enumerate(changes, 2):
@@ -165,7 +166,9 @@ def test_after_a_change_by_pointer_the_keys_are_the_players_again(open_app):
 def test_typing_a_homework_problem_into_the_cells(open_app):
     page = open_app("lstm_cell?weights=zeros&input_size=1&hidden_size=1&values=2&tab=weights")
     page.locator("[data-edit='weight_ih.0.0']").click()
-    page.keyboard.type("0.5 -1 0.25 2\t1\t")
+    for text in "0.5 -1 0.25 2", "1":
+        page.keyboard.type(text)
+        page.keyboard.press("Tab")
     in_address(page, edit="bias_ih.0:1;weight_ih.0.0:0.5,-1,0.25,2")
     cell = nnviz.LSTMCell(1, 1)
     cell.weight_ih, cell.bias_ih, cell.bias_hh = [[0.5], [-1], [0.25], [2]], [1, 0, 0, 0], [0] * 4
@@ -191,6 +194,24 @@ def test_the_cone_is_the_receptive_field_both_ways(open_app):
     expect(cone).to_have_attribute(
         "data-reaches", ",".join(map(str, np.flatnonzero(jacobian[:, 4])))
     )
+
+
+def test_a_click_on_a_longer_layer_lands_where_it_points(open_app):
+    page = open_app("stack?preset=wav2vec2")
+    expect(page.locator(".nv-cone")).to_contain_text("reads 400 inputs (320 to 719)")
+    box = page.locator(".nv-cone svg").bounding_box()
+    page.mouse.click(box["x"] + box["width"] - 17, box["y"] + box["height"] - 28)
+    expect(page.locator(".nv-cone")).to_contain_text("Input 135")
+
+
+def test_the_back_button_undoes_a_change(open_app):
+    page = open_app(LSTM)
+    page.locator(".st-key-hidden_size").get_by_test_id("stNumberInputStepUp").click()
+    expect(page.get_by_text("LSTM(2, 4)")).to_be_visible()
+    in_address(page, hidden_size=4)
+    page.go_back()
+    expect(page.get_by_text("LSTM(2, 3)")).to_be_visible()
+    expect(page.locator(".st-key-hidden_size input")).to_have_value("3")
 
 
 def test_the_gradient_player_runs_backward_with_autograds_numbers(open_app):

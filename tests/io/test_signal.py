@@ -300,3 +300,9 @@ def test_any_text_gives_a_signal_or_a_message(text):
         signal = signal_from_text(text)
         assert signal.values.shape[1] == len(set(signal.names)) > 0
         assert np.isfinite(signal.values).any()
+
+
+def test_a_large_workbook_is_refused_before_it_is_read(monkeypatch):
+    monkeypatch.setattr(limits, "WORKBOOK_BYTES", 1000)
+    with pytest.raises(ValueError, match="Save the sheet as CSV"):
+        signal_from_bytes(as_xlsx([[1]]), "long.xlsx")

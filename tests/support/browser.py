@@ -1,5 +1,7 @@
 """Driving the app in Chromium."""
 
+import os
+import shutil
 import socket
 import subprocess
 import sys
@@ -8,6 +10,11 @@ import urllib.request
 from contextlib import contextmanager, suppress
 
 from tests.support.app import ROOT
+
+
+def find_chromium():
+    names = [os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
+    return next(filter(None, map(shutil.which, names)), None)
 
 
 def free_port():

@@ -196,3 +196,11 @@ def test_the_code_tab_repeats_what_is_on_screen():
     app, results = visit("gru", tab="code", **view, **changes), {}
     exec(app.code[0].value, results)
     np.testing.assert_array_equal(results["output"][:, 0], on_screen(app, "hidden"))
+
+
+def test_a_download_that_would_be_too_large_says_so_instead():
+    app = visit(
+        "gru", hidden_size=16, num_layers=8, bidirectional=True, length=1300, tab="download"
+    )
+    assert [each.label for each in app.get("download_button")] == ["Trace as .npz", "Saved module"]
+    assert sum("shorter stretch" in each.value for each in app.caption) == 2

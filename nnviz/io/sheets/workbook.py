@@ -16,11 +16,13 @@ from nnviz.io.source import Source, Stream, damaged
 
 def rows(source: Source) -> Iterator[Row]:
     """The first visible sheet that has numbers."""
-    if "xl/workbook.xml" not in Archive(source).members:
+    members = Archive(source).members
+    if "xl/workbook.xml" not in members:
         raise FileError(
             "This is a zip archive, but not an .xlsx workbook. Save the table as .xlsx or CSV, "
             "or one array as .npy."
         )
+    limits.check_workbook(sum(each.file_size for each in members.values()))
     import openpyxl
 
     try:

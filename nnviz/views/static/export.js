@@ -5,7 +5,7 @@ const rowsInFile = views.at(-1).scene.view.row + 1;
 
 function openView(position) {
   const { scene, figure } = views.find(({ scene: { view } }) =>
-    ["layer", "reverse", "row"].every((key) => +view[key] === +position[key]),
+    PLACE_KEYS.every((key) => +view[key] === +position[key]),
   );
   const faint = "rgba(128,128,128,0.25)";
   const layout = {

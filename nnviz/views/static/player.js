@@ -4,6 +4,7 @@
 //   host.request(position)  when the position needs another layer, direction or row, or the sums
 
 const DRAWINGS = { grid: drawGrid, window: drawWindow, cone: drawCone };
+const PLACE_KEYS = ["layer", "reverse", "row"]; // one scene for each
 const SPEEDS = { slow: 2, normal: 8, fast: 60 }; // steps a second
 const ICONS = {
   first: "M3 3h2v10H3zM13 3v10L6 8z",
@@ -53,6 +54,9 @@ class Player {
     const firstTime = !this.scene;
     const scene = (this.scene = decodeScene(encoded));
     const { layer, reverse, row, units } = scene.view;
+    if (this.awaited && PLACE_KEYS.every((key) => +scene.view[key] === this.awaited[key])) {
+      [position, this.awaited] = [this.awaited, null];
+    }
     const unit = units.includes(position.unit) ? position.unit : units[0];
     const why = !scene.sums || position.why in scene.sums ? position.why : "";
     this.position = { t: clamp(position.t, 0, scene.steps - 1), unit, why, layer, reverse: +reverse, row };
@@ -126,8 +130,8 @@ class Player {
 
   go(change) {
     const wanted = { ...this.position, ...change };
-    if (["layer", "reverse", "row"].some((key) => wanted[key] !== this.position[key])) {
-      this.position.t = clamp(wanted.t, 0, this.scene.steps - 1);
+    if (PLACE_KEYS.some((key) => wanted[key] !== this.position[key])) {
+      this.awaited = wanted; // its step may lie beyond the present scene
       this.host.request(wanted);
       return;
     }

@@ -1,0 +1,46 @@
+"""The docs' examples run, their links lead somewhere, and every public name is in them."""
+
+import re
+
+import numpy as np
+import pytest
+
+import nnviz
+from tests.support.app import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+LIBRARY = ROOT / "docs" / "library.md"
+
+
+def run_examples(page):
+    names = {}
+    for code in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
+        exec(code, names)
+    return names
+
+
+def test_the_librarys_examples_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    run_examples(LIBRARY)
+    assert (tmp_path / "lstm.html").stat().st_size == pytest.approx(5e6, rel=0.2)
+
+
+def test_the_readmes_example_runs(tmp_path, monkeypatch):
+    torch = pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    lstm = torch.nn.LSTM(1, 2)
+    torch.save(lstm.state_dict(prefix="encoder.lstm."), "model.pt")
+    (tmp_path / "data.csv").write_text("level\n1\n2\n")
+    wanted = lstm(torch.tensor([[1.0], [2.0]]))[0].detach()
+    np.testing.assert_allclose(run_examples(PAGES[0])["trace"].output, wanted, atol=1e-5)
+
+
+def test_every_public_name_is_documented():
+    assert set(nnviz.__all__) <= set(re.findall(r"`(?:nnviz\.)?(\w+)", LIBRARY.read_text("utf-8")))
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_to_files(page):
+    prose = re.sub(r"```.*?```|`[^`]*`", "", page.read_text("utf-8"), flags=re.DOTALL)
+    targets = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
+    assert [each for each in targets if not (page.parent / each).exists()] == []
