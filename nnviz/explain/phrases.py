@@ -35,7 +35,7 @@ def unit_phrases(kind: CellKind, values: Mapping[str, Array]) -> list[Phrase]:
     keep = f"{{{kind.keep_gate}:%}}"
     phrases = [
         first_that_holds(
-            (values[kind.keep_gate] < 0.1, f"wipes its memory, keeping only {keep},"),
+            (values[kind.keep_gate] < 0.1, f"wipes its memory (it keeps {keep})"),
             otherwise=f"keeps {keep} of its memory",
         ),
         first_that_holds(

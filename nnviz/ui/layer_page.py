@@ -43,8 +43,8 @@ def show_layer(frame: Frame, page: LayerPage) -> Setup:
     if frame.has_panel("timeline"):
         figure = timeline_of(trace, view, names, labels)
         frame.chart("timeline", figure, "Every step on one axis. The player reads out its values.")
-    if trace.name == "LPPool1d":
-        _pool_surprises(setup, view)
+        if trace.name == "LPPool1d":
+            _pool_surprises(setup, view)
     setup.chosen.caption(setup.prepared)
     frame.tabs(
         {
