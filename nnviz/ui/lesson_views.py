@@ -15,10 +15,12 @@ from nnviz.ui.input_picker import INPUT_KEYS
 from nnviz.ui.layer_page import show_layer
 from nnviz.ui.layers import LAYER_PAGES
 from nnviz.ui.link import PLAYER_KEYS, Link
+from nnviz.views.figure import Figure
 from nnviz.views.scene import Scene
 
 POSITION_KEYS = (*PLAYER_KEYS, "rank", "units", "tab")
 _INPUT_CONTROLS = ("values", "text", "length", "start", "every", "scale")
+_PRESENTED_CHART = 390  # pixels, before presenter mode enlarges it
 _DEFAULT_PANELS = ["diagram", "equations"]
 
 
@@ -80,7 +82,13 @@ PAGES = {name: _layer_page(name) for name in LAYER_PAGES} | {
 
 
 class LessonFrame(Frame):
-    """Leaves the player out where no panel would follow it."""
+    """Leaves the player out where no panel would follow it, and fits charts to a projector."""
+
+    def chart(self, key: str, figure: Figure, description: str) -> None:
+        if self.presenting:
+            height = min(figure["layout"]["height"], _PRESENTED_CHART)
+            figure = {**figure, "layout": figure["layout"] | {"height": height}}
+        super().chart(key, figure, description)
 
     def player(self, scene: Scene) -> None:
         if any(map(self.has_panel, [*PLAYER_PANELS, "timeline"])):
