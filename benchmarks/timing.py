@@ -21,13 +21,13 @@ def race(rivals: Sequence[Callable[[], object]]) -> Array:
 
 
 def _turn(work: Callable[[], object]) -> float:
+    """Processor time, since the clock on the wall also counts other programs' turns."""
     work()  # refills the caches that the rival emptied
-    calls: list[float] = []
-    while sum(calls) < TURN:
-        start = time.perf_counter()
+    start, calls = time.process_time(), 0
+    while (spent := time.process_time() - start) < TURN:
         work()
-        calls.append(time.perf_counter() - start)
-    return float(np.median(calls))
+        calls += 1
+    return spent / calls
 
 
 def ratio(slow: Array, fast: Array) -> tuple[float, str]:

@@ -21,7 +21,8 @@ def main() -> None:
     # Streamlit asks a web service for this machine's public address, to print it and to judge
     # a websocket from another origin. No setting turns off both.
     net_util.get_external_ip = lambda: None  # type: ignore[assignment]
-    cli.main(["run", str(app_script()), *sys.argv[1:]], prog_name="nnviz")
+    cli.main_run.help = "Start the nnviz app, which is always the TARGET. Options are Streamlit's."
+    cli.main_run([str(app_script()), *sys.argv[1:]], prog_name="nnviz")
 
 
 if __name__ == "__main__":

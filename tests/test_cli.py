@@ -112,6 +112,6 @@ def test_the_public_address_is_never_looked_up(monkeypatch):
     start_up_and_judge_an_origin()
     assert asked, "Streamlit no longer looks it up, so the command need not prevent that."
     asked.clear()
-    monkeypatch.setattr(command.cli, "main", start_up_and_judge_an_origin)
+    monkeypatch.setattr(command.cli, "main_run", start_up_and_judge_an_origin)
     command.main()
     assert not asked
