@@ -6,6 +6,7 @@ from typing import Any
 
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
+from streamlit.runtime.scriptrunner import get_script_run_ctx
 
 from nnviz.learn.experiments import EXPERIMENTS, Experiment
 from nnviz.learn.settings import CELLS, Settings
@@ -48,6 +49,10 @@ def sidebar(frame: Frame, progress: Progress) -> None:
     fields = fields_of(settings)
 
     def changed(name: str, value: Any) -> None:
+        # A tick that crossed an experiment's click brings back the widgets' earlier values.
+        context = get_script_run_ctx()
+        if value == getattr(settings, name) or (context and context.fragment_ids_this_run):
+            return
         try:
             if name == "task":
                 new = Settings.for_task(value, cell=settings.cell, seed=settings.seed)

@@ -56,7 +56,7 @@ def show(frame: Frame) -> Progress:
     def moving_parts() -> None:
         try:
             if playing and not pending:  # a tick, rather than the page's own run
-                progress.advance()
+                progress.tick()
                 if not progress.playing:
                     link.change({})  # a tick may carry the address from before the last click
                     st.rerun()  # which stops the ticks and brings the slider back

@@ -1,6 +1,7 @@
 """What the Train page's link asks for, and how far one visitor has got towards it."""
 
 import threading
+import time
 from dataclasses import dataclass
 
 from nnviz.learn.settings import Settings, parse_run_name
@@ -11,6 +12,7 @@ ROUND = 200  # Play stops at each multiple of this, which is where the experimen
 TICK = 0.3  # seconds between slices
 SLICE = 0.04  # seconds of training in one slice, to the end of an update
 STRIDE = 10  # updates in one slice, so that there is time to watch
+CATCH_UP = 3  # ticks that one slice may make up for, when a slow browser is late
 _TITLES = {
     "task": "Task",
     "cell": "Cell",
@@ -98,7 +100,7 @@ class Progress:
             self.reached = min(self.reached, plan.updates) if same else 0
             wanted = [plan.settings, *([plan.versus[0]] if plan.versus else [])]
             self._runs = {each: self._runs.get(each) or Run(each) for each in wanted}
-            self.plan = plan
+            self.plan, self._ticked = plan, time.monotonic()
 
     def rewind(self, update: int) -> None:
         with self._lock:
@@ -129,14 +131,19 @@ class Progress:
     def playing(self) -> bool:
         return self.reached < self.plan.updates or self._other_owes > 0
 
-    def advance(self) -> None:
-        """One slice."""
+    def advance(self, ticks: int = 1) -> None:
+        """One slice, of the work of this many ticks."""
         with self._lock:
-            left, seconds = self.plan.updates - self.reached, SLICE
+            left, seconds = self.plan.updates - self.reached, SLICE * ticks
             if self.other and self._other_owes:
-                seconds = SLICE / 2 if left else SLICE
+                seconds /= 2 if left else 1
                 self.other[0].advance(self._other_owes, seconds)
             # A link to a long run hurries until its last round.
-            goal = self.reached + min(left, STRIDE if left <= ROUND else 5 * STRIDE)
+            goal = self.reached + min(left, STRIDE * (ticks if left <= ROUND else 5))
             self.run.advance(max(0, goal - self.run.updates), seconds)
             self.reached = min(goal, self.run.updates)
+
+    def tick(self) -> None:
+        """The slice that the browser's timer asks for."""
+        before, self._ticked = self._ticked, time.monotonic()
+        self.advance(min(CATCH_UP, max(1, round((self._ticked - before) / TICK))))

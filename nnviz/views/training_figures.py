@@ -101,7 +101,7 @@ def loss_figure(
     ]
     if other:
         name = run_label(other[0].settings, run.settings)
-        data.append(held_out(*other, f"held-out of {name}", color=OTHER, width=2, dash="dash"))
+        data.append(held_out(*other, f"vs {name}", color=OTHER, width=2, dash="dash"))
     # A harder goal gets more decades. Past them, the axis grows by a whole decade at a time.
     low = math.log10(run.baseline * min(run.task.goal**4, 0.05))
     high = math.log10(3 * np.nanmax([run.baseline, *(each["y"][0] for each in data[::2])]))

@@ -21,6 +21,8 @@ WATCH_CHARTS = """() => {
   };
   look();
 }"""
+LAG = """const send = WebSocket.prototype.send;
+WebSocket.prototype.send = function (data) { setTimeout(send.bind(this, data.slice()), 700); };"""
 CURVE = "document.querySelector('.st-key-_chart_loss .js-plotly-plot')._fullData"
 
 
@@ -54,7 +56,7 @@ def test_the_default_task_is_learned_in_view_without_a_blink(open_app):
 
 def test_pause_holds_the_run_and_writes_the_link(open_app):
     page, before = drawn(open_app("train")), 0
-    for wait in 0, 100, 200:  # at several moments between two slices
+    for wait in 0, 150:  # at different moments between two slices
         button(page, "Play").click()
         expect(button(page, "Pause")).to_be_visible()
         page.wait_for_timeout(wait)
@@ -62,7 +64,7 @@ def test_pause_holds_the_run_and_writes_the_link(open_app):
         expect(button(page, "Play")).to_be_visible()
         settle(page)
         updates = int(query(page)["updates"])
-        assert before < updates < 200
+        assert before < updates < before + 200
         expect(page.get_by_role("slider")).to_have_value(str(updates))
         page.wait_for_function(f"{CURVE}[1].x.length === {updates}")
         before = updates
@@ -105,3 +107,20 @@ def test_an_experiment_plays_in_presenter_mode(open_app):
     page = drawn(open_app("train?present=1"))
     button(page, "LSTM, 20 steps").click()
     expect(page.get_by_text("Learned.", exact=True)).to_be_visible()
+
+
+def test_slices_that_cross_a_click_on_a_slow_network_do_not_undo_it(open_app):
+    page = open_app("train")
+    page.add_init_script(LAG)
+    page.reload()
+    button(drawn(page), "An RNN forgets").click()
+    expect(button(page, "Pause")).to_be_visible()
+    button(page, "LSTM, 20 steps").click()
+    page.wait_for_url("**cell=lstm**")
+    expect(page.get_by_role("slider")).to_have_value("200", timeout=60_000)
+    assert query(page)["versus"].startswith("run_first_bit_rnn_h8_t50_")
+    button(page, "Play").click()
+    button(page, "Pause").click()
+    expect(button(page, "Play")).to_be_visible()
+    page.wait_for_timeout(1500)
+    assert 200 < int(query(page)["updates"]) < 400

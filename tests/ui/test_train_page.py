@@ -1,3 +1,4 @@
+from types import SimpleNamespace
 from urllib.parse import parse_qsl
 
 import numpy as np
@@ -9,7 +10,7 @@ from nnviz.learn.settings import Settings, run_name
 from nnviz.learn.tasks import TASKS
 from nnviz.learn.training import Run
 from nnviz.ui import train_progress
-from nnviz.ui.train_progress import STRIDE, Plan, Progress
+from nnviz.ui.train_progress import STRIDE, TICK, Plan, Progress
 from tests.support.app import button, link_of, messages, on_screen, rerun, sent_to, visit
 
 
@@ -92,7 +93,7 @@ def test_each_experiment_is_drawn_over_the_one_before():
         assert verdict in words(app)
         assert EXPERIMENTS[number - 1].claim in words(app)
     assert link_of(app)["versus"] == run_name(EXPERIMENTS[0].settings, 200)
-    assert curves(app) == ["held-out", "training", "held-out of RNN"]
+    assert curves(app) == ["held-out", "training", "vs RNN"]
     assert curves(press(app, "Remove the dashed curve")) == ["held-out", "training"]
 
 
@@ -183,3 +184,13 @@ def test_a_slice_ends_with_its_time_and_slicing_changes_nothing(monkeypatch):
     whole.advance(6)
     assert not sliced.playing
     assert np.array_equal(sliced.run.training_loss, whole.training_loss)
+
+
+def test_a_late_tick_catches_up_but_only_so_far(monkeypatch):
+    clock = iter([0, TICK, 3 * TICK, 100])
+    monkeypatch.setattr(train_progress, "time", SimpleNamespace(monotonic=clock.__next__))
+    monkeypatch.setattr(train_progress, "SLICE", 60)
+    late = Progress(Plan(Settings(), 200))
+    for strides in 1, 3, 6:
+        late.tick()
+        assert late.reached == strides * STRIDE

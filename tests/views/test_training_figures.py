@@ -48,7 +48,7 @@ def test_the_curves_stop_where_each_run_has_got_to():
     figure = loss_figure(run, 12, 7, 200, (other, 15))
     assert list(named(figure, "held-out")["x"]) == [0, 5, 10]
     assert np.array_equal(named(figure, "training")["y"], run.training_loss[:12])
-    assert np.array_equal(named(figure, "held-out of RNN, 50 steps")["y"], other.held_out_loss[:4])
+    assert np.array_equal(named(figure, "vs RNN, 50 steps")["y"], other.held_out_loss[:4])
     baseline, goal, cursor = figure["layout"]["shapes"]
     assert (baseline["y0"], goal["y0"], cursor["x0"]) == (run.baseline, run.baseline * 0.1, 7)
 
