@@ -19,7 +19,6 @@ def record(address: str) -> list[tuple[Image.Image, int]]:
         page = playwright.chromium.launch(executable_path=find_chromium()).new_page(viewport=SIZE)
 
         def shoot(milliseconds: int) -> None:
-            page.wait_for_timeout(120)  # the valves finish turning
             frames.append((Image.open(io.BytesIO(page.screenshot())).convert("RGB"), milliseconds))
 
         page.goto(f"{address}/lstm?t=12")

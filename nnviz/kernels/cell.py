@@ -97,7 +97,6 @@ class CellKind:
     gates: tuple[Quantity, ...]  # in the order of the weights' row blocks
     states: tuple[Quantity, ...]  # in the order of the state tuple: hidden first
     keep_gate: str | None  # the gate that multiplies the old memory
-    write_share: str | None  # the gate or wire that multiplies the candidate
     wire_symbols: Mapping[str, str]
     forward: Callable[[Array, Weights, list[Array], Tap | None], Buffers]
     backward: Callable[[History, Buffers, list[Array]], Backward]

@@ -136,7 +136,6 @@ GRU = CellKind(
     gates=_GATES,
     states=(_HIDDEN,),
     keep_gate="update_gate",
-    write_share="opening",
     wire_symbols={"previous_hidden": "h₋₁", "opening": "(1 − z)"},
     forward=_forward,
     backward=_backward,

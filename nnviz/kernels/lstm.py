@@ -145,7 +145,6 @@ LSTM = CellKind(
     gates=_GATES,
     states=(_HIDDEN, _CELL),
     keep_gate="forget_gate",
-    write_share="input_gate",
     wire_symbols={"previous_cell": "c₋₁", "squashed": "tanh(c)", "shown": "m"},
     forward=_forward,
     backward=_backward,

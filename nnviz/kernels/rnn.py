@@ -2,7 +2,6 @@
 
 from functools import partial
 
-import numpy as np
 from numpy import add, multiply
 
 from nnviz.kernels.arrays import Array
@@ -33,9 +32,13 @@ def _forward(
     return {"hidden": hidden}
 
 
+def _slope(nonlinearity: str, past: History) -> Array:
+    h = past.values["hidden"]
+    return past.cut(1 - h * h if nonlinearity == "tanh" else (h > 0).astype(h.dtype), "hidden")
+
+
 def _backward(nonlinearity: str, past: History, grads: Buffers, carried: list[Array]) -> Backward:
-    h = np.ascontiguousarray(past.values["hidden"])
-    local = past.cut(1 - h * h if nonlinearity == "tanh" else (h > 0).astype(h.dtype), "hidden")
+    local = _slope(nonlinearity, past)
     recur, d_hidden, (carried_h,) = past.weights.weight_hh.T.dot, grads["hidden"], carried
 
     def step(t: int) -> None:
@@ -44,8 +47,10 @@ def _backward(nonlinearity: str, past: History, grads: Buffers, carried: list[Ar
     return Backward(step, local, local)
 
 
-def _no_wires(*_: object) -> Buffers:
-    return {}
+def _wire_gradients(nonlinearity: str, past: History, grads: Buffers) -> Buffers:
+    """Of the sum, which hands it unchanged to W x and to U h."""
+    names = "hidden.sum", "hidden.input", "hidden.recurrent"
+    return dict.fromkeys(names, grads["hidden"] * _slope(nonlinearity, past))
 
 
 def _kind(nonlinearity: str) -> CellKind:
@@ -55,12 +60,11 @@ def _kind(nonlinearity: str) -> CellKind:
         gates=(hidden,),
         states=(hidden,),
         keep_gate=None,
-        write_share=None,
         wire_symbols={},
         forward=partial(_forward, nonlinearity),
         backward=partial(_backward, nonlinearity),
-        wires=_no_wires,
-        wire_gradients=_no_wires,
+        wires=lambda past: {},
+        wire_gradients=partial(_wire_gradients, nonlinearity),
     )
 
 

@@ -81,8 +81,3 @@ def read_by(sources: Array, chosen: Array, length: int) -> Array:
     mask = np.zeros(length + 1, bool)  # NOTHING lands in the spare last place
     mask[sources[chosen]] = True
     return mask[:-1]
-
-
-def reached_by(sources: Array, chosen: Array) -> Array:
-    """Which outputs read any of the chosen inputs; both as boolean masks."""
-    return np.asarray(np.append(chosen, False)[sources].any(axis=1))

@@ -37,17 +37,12 @@ class Run:
         self._held_out = self.task.held_out(settings.length)
         self._weights: list[Array] = []
         self._training_loss: list[float] = []
-        self._gradient_norm: list[float] = []
         self._held_out_loss: list[float] = []
         self._record()
 
     @property
     def updates(self) -> int:
         return len(self._training_loss)
-
-    @property
-    def finished(self) -> bool:
-        return self.updates == self.settings.max_updates
 
     def advance(self, updates: int, seconds: float = math.inf) -> int:
         """Make up to `updates` more updates, and return how many were made.
@@ -66,7 +61,7 @@ class Run:
     def _update(self) -> None:
         batch = self.task.batch(self._source, self.settings.length, BATCH_ROWS)
         self._training_loss.append(network.backpropagate(self._model, batch))
-        self._gradient_norm.append(clip_gradients(self._parameters, self.settings.clip))
+        clip_gradients(self._parameters, self.settings.clip)
         self._adam.step()
         self._record()
 
@@ -79,11 +74,6 @@ class Run:
     def training_loss(self) -> Array:
         """Entry n is the loss of the weights at update n, on the batch that made update n + 1."""
         return np.array(self._training_loss)
-
-    @property
-    def gradient_norm(self) -> Array:
-        """The norm before clipping, beside each entry of `training_loss`."""
-        return np.array(self._gradient_norm)
 
     @property
     def held_out_updates(self) -> Array:

@@ -54,9 +54,17 @@ class Frame:
 
     @contextmanager
     def folded(self, title: str, expanded: bool = False) -> Iterator[None]:
-        """An expander for rare controls; a narrowed frame has too few to need one."""
-        with st.expander(title, expanded) if self.controls is None else st.container():
+        """An expander for rare controls. While it is closed, they are read but not drawn."""
+        if self.controls is not None:  # a narrowed frame has too few to need one
             yield
+            return
+        box = st.expander(title, expanded, key=f"_open_{title}", on_change="rerun")
+        self.controls = None if box.open else ()
+        try:
+            with box:
+                yield
+        finally:
+            self.controls = None
 
     def grid(self) -> DeltaGenerator:
         """Holds small widgets two to a row."""

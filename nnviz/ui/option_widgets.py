@@ -1,6 +1,7 @@
 """A layer's options as link keys and widgets, straight from their declarations."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from typing import Any
 
 from nnviz.modules.option import Options
@@ -32,9 +33,9 @@ def option_fields(options: type[Options], required: Mapping[str, Any]) -> dict[s
 
 
 def option_widgets(frame: Frame, fields: Mapping[str, Field], rare: bool) -> dict[str, Any]:
-    with frame.grid():
+    with nullcontext() if rare else frame.grid():
         return {
-            name: frame.widget(field, width=HALF_WIDTH if not rare else "stretch")
+            name: frame.widget(field, width="stretch" if rare else HALF_WIDTH)
             for name, field in fields.items()
             if field.spec.rare == rare
         }

@@ -22,7 +22,8 @@ def share_dialog(url: str, copied: bool) -> None:
     if points_at_this_machine(url):
         st.warning(
             "This link points at localhost, so it opens only on this computer. For a class, "
-            "open the app by its Network URL, which it prints as it starts, and copy from there."
+            "start the app with `--server.address 0.0.0.0`, open the Network URL that it prints, "
+            "and copy from there."
         )
     if "=upload" in url or "=paste" in url:
         st.warning("A link does not carry uploads. Whoever opens it needs the file too.")

@@ -10,6 +10,7 @@ from streamlit.errors import StreamlitPageNotFoundError
 
 from nnviz.ui import browser
 from nnviz.ui.frame import PANELS, Frame
+from nnviz.ui.layers import LAYER_PAGES
 from nnviz.ui.link import Link, spelled, switch
 from nnviz.ui.share import share_dialog
 from nnviz.ui.text import plain
@@ -38,7 +39,7 @@ PAGES = {
     "inspect": Page("Inspect", "Open the layers of your own PyTorch checkpoint."),
 }
 PRESENTED = ["diagram", "equations", "timeline"]
-_PRESENT = switch("present")
+_PRESENT, _COMPARE = switch("present"), switch("compare")
 
 
 def script_of(page: str) -> str:
@@ -88,6 +89,7 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
             frame.panels = _chosen_panels(link)
         with st.container(width="content"):
             state = {"presenting": presenting, "presentable": presentable}
+            state["tabs"] = name in LAYER_PAGES and not presenting and not link.get(_COMPARE)
             browser.mount(
                 "toolbar", "_toolbar", state | {"sidebar": sidebar and not presenting}, asked
             )

@@ -88,7 +88,11 @@ class Circuit:
     def inputs(self, at: Point, before: str, after: str = "") -> None:
         """The first channels of x, with their values."""
         present = [name for name in ("x0", "x1") if self.has(name)]
-        values = ", ".join(number(self.prefix + name, tag="tspan") for name in present)
+        values = ", ".join(
+            number(self.prefix + self.on_wires + name, self._style, "tspan") for name in present
+        )
+        if self.on_wires:
+            before, after = "∂ input ", ""
         self.parts.append(
             f'<text x="{at[0]}" y="{at[1]}"><tspan class="nv-soft">{before}x = </tspan>'
             f'[{values}{", …" * self.has("x2")}]<tspan class="nv-soft">{after}</tspan></text>'

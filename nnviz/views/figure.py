@@ -132,7 +132,6 @@ class Timeline:
             zmax=high,
             colorscale=scale,
             showscale=False,
-            ygap=2 if count <= 8 else 0,
             hoverongaps=False,
             name=title,
             hovertemplate="%{z:.3f}",
@@ -140,10 +139,11 @@ class Timeline:
         )
         if count <= TRACED_UNITS and len(values) > 1:
             share = (np.where(finite, values, np.nan).clip(low, high) - low) / (high - low)
-            for band in range(count):
-                line = {"color": "rgba(128,128,128,0.95)", "width": 1.25, "shape": "hvh"}
-                y = band + 0.38 - 0.76 * share[:, band]
-                self.add(y=y, mode="lines", line=line, hoverinfo="skip", **x)
+            # One trace for all bands, broken by NaN: Plotly's time goes by the number of traces.
+            y = np.vstack([np.arange(count) + 0.38 - 0.76 * share, np.full(count, np.nan)])
+            times = np.tile(x["x0"] + x["dx"] * np.arange(len(y), dtype="f4"), count)
+            line = {"color": "rgba(128,128,128,0.95)", "width": 1.25, "shape": "hvh"}
+            self.add(x=times, y=y.T.ravel().astype("f4"), mode="lines", line=line, hoverinfo="skip")
         steps, bands = np.nonzero(~finite)
         thinned = slice(None, None, len(steps) // MARKS + 1)
         places = x["x0"] + steps[thinned] * x["dx"]

@@ -49,6 +49,7 @@ def backward_scene(flow: Flow, view: View) -> Scene:
     with np.errstate(all="ignore"):
         on_wires = wire_gradients(sweep, flow.grads.sweeps[view.place])
     arrays |= {f"grad.{name}": each[:, 0, list(view.units)] for name, each in on_wires.items()}
+    arrays |= {f"grad.x{k}": each[:, None] for k, each in enumerate(flow.grads.input.T[:2])}
     arrays["distance"] = np.arange(flow.trace.steps)[::-1, None]
     arrays["size"] = flow.sizes[::-1, None]
     rows = "".join(

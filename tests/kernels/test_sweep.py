@@ -52,6 +52,9 @@ def test_every_wire_and_gradient_equal_autograd_with_a_replaced_value_constant(
     values = record.wires()
     gradients = sweep_backward.wire_gradients(record, grads.sweeps[0, reverse])
 
+    for name in ("hidden.sum", "hidden.input", "hidden.recurrent") * ("pre_hidden" in wires):
+        wanted = torch.stack([gradient_of(each) for each in wires["pre_hidden"]])
+        assert_close(gradients.pop(name), wanted, BACKWARD)
     assert set(values) == set(gradients) == {name for name in wires if not name.startswith("pre_")}
     for name, value in values.items():
         assert_close(value, torch.stack(wires[name]))

@@ -90,10 +90,9 @@ def test_whole_updates_match_the_same_run_in_pytorch(torch, task, cell):
     for update in range(10):
         adam.zero_grad()
         (loss := loss_on(run.task.batch(source, 9, 32))).backward()
-        norm = torch.nn.utils.clip_grad_norm_(model.parameters(), 0.2)
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 0.2)
         adam.step()
         assert run.training_loss[update] == pytest.approx(loss.item(), rel=1e-4)
-        assert run.gradient_norm[update] == pytest.approx(norm.item(), rel=1e-4)
         for key, value in run.model_at(update + 1).state_dict().items():
             np.testing.assert_allclose(value, model.state_dict()[key], atol=1e-5)
     assert run.held_out_updates.tolist() == [0, 5, 10]
@@ -136,7 +135,6 @@ def test_the_largest_history_ends_at_its_cap_within_a_few_megabytes():
     tracemalloc.stop()
     assert made == run.settings.max_updates
     assert held < 5e6
-    assert run.finished
     assert run.advance(1) == 0
 
 

@@ -11,12 +11,15 @@ from nnviz.ui.link import spelled
 from nnviz.ui.shell import script_of
 
 ROOT = Path(__file__).parents[2]
+FOLDED = ("More options", "Stretch and scaling")
 
 
-def visit(page, **query):
+def visit(page, unfolded=True, **query):
     app = AppTest.from_file(str(ROOT / "app.py"), default_timeout=60)
     if page != "home":
         app.switch_page(script_of(page))
+    for title in FOLDED:
+        app.session_state[f"_open_{title}"] = unfolded
     app.query_params.update({key: spelled(value) for key, value in query.items()})
     return rerun(app)
 

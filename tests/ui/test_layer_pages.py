@@ -204,3 +204,10 @@ def test_a_download_that_would_be_too_large_says_so_instead():
     )
     assert [each.label for each in app.get("download_button")] == ["Trace as .npz", "Saved module"]
     assert sum("shorter stretch" in each.value for each in app.caption) == 2
+
+
+def test_a_closed_expander_sends_no_widget_but_its_keys_hold():
+    app = visit("gru", unfolded=False, hidden_size=2, bias=False, length=7)
+    assert not any(each.children for each in app.expander)
+    assert "`GRU(1, 2, bias=False)`" in [each.value for each in app.markdown]
+    assert len(on_screen(app, "hidden")) == 7

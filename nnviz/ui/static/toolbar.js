@@ -19,7 +19,8 @@ export default function ({ data, parentElement, setTriggerValue }) {
     bar.innerHTML = `<button class="nv-to-tabs">Shapes, weights, what if? ↓</button><button>Copy link</button><button></button>`;
   }
   const [toTabs, share, present] = bar.children;
-  toTabs.onclick = () => document.querySelector("[role=tab][aria-selected=true]").scrollIntoView({ block: "start" });
+  toTabs.hidden = !data.tabs;
+  toTabs.onclick = () => document.querySelector("[role=tab][aria-selected=true]")?.scrollIntoView({ block: "start" });
   document.body.classList.toggle("nv-presenting", data.presenting);
   document.body.classList.toggle("nv-no-sidebar", !data.sidebar);
   present.textContent = data.presenting ? "Leave presenter mode" : "Present";

@@ -17,10 +17,23 @@ function wireLevel(value, format) {
   return clamp(format === "e" ? 1 + Math.log10(size) / 6 : size, 0, 1) || 0;
 }
 
+// Changing a text node in place is cheaper than replacing it.
+function setText(element, text) {
+  if (!element.firstChild) element.textContent = text;
+  else if (element.firstChild.data !== text) element.firstChild.data = text;
+}
+
+function onChange(array, show) {
+  let shown;
+  return ({ t }, column) => {
+    const value = valueAt(array, t, column);
+    if (!Object.is(value, shown)) show((shown = value));
+  };
+}
+
 const BINDINGS = {
   value(element, value) {
-    const text = FORMATS[element.dataset.format ?? ""](value);
-    if (element.textContent !== text) element.textContent = text;
+    setText(element, FORMATS[element.dataset.format ?? ""](value));
   },
   wire(element, value) {
     element.style.setProperty("--level", wireLevel(value, element.dataset.format));
@@ -37,15 +50,15 @@ function bind(root, arrays) {
   for (const [attribute, show] of Object.entries(BINDINGS)) {
     for (const element of root.querySelectorAll(`[data-${attribute}]`)) {
       const array = arrays[element.dataset[attribute]];
-      updates.push(({ t }, column) => show(element, valueAt(array, t, column)));
+      updates.push(onChange(array, (value) => show(element, value)));
     }
   }
   for (const element of root.querySelectorAll("[data-case]")) {
     const [name, wanted] = element.dataset.case.split("=");
-    updates.push(({ t }, column) => (element.hidden = valueAt(arrays[name], t, column) !== +wanted));
+    updates.push(onChange(arrays[name], (value) => (element.hidden = value !== +wanted)));
   }
   for (const element of root.querySelectorAll("[data-position]")) {
-    updates.push((position) => (element.textContent = position[element.dataset.position]));
+    updates.push((position) => setText(element, String(position[element.dataset.position])));
   }
   return (position, column) => updates.forEach((update) => update(position, column));
 }

@@ -42,9 +42,9 @@ function coneSentence(rows, lit, chosenRow, t) {
   ].join("");
 }
 
-function drawCone(cone, { t, layer }, _scene, element) {
+function drawCone(cone, { t, layer }, _scene, available, _column, element) {
   const { rows } = cone;
-  const width = Math.max(element.clientWidth, 320);
+  const width = Math.max(available, 320);
   const left = width > 600 ? 210 : 56;
   const low = Math.min(...rows.map((row) => row.origin));
   const high = Math.max(...rows.map((row) => row.origin + (row.length - 1) * row.jump));

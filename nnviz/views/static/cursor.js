@@ -22,23 +22,25 @@ function drawCursor(chart, { t, unit }) {
   const [xaxis, plot] = [axisOf(chart, "x"), chart._fullLayout._size];
   const at = origin + t * spacing;
   const width = Math.max(2, Math.abs(pixelOf(xaxis, 1) - pixelOf(xaxis, 0)));
+  // Each mark is placed relative to the cursor, so a step only moves the overlay as a whole.
   const box = (name, centre, wide, top, height) =>
-    `<i class="${name}" style="left:${centre - wide / 2}px;width:${wide}px;top:${top}px;height:${height}px"></i>`;
-  let html = box("nv-cursor", pixelOf(xaxis, at), 2, plot.t, plot.h);
+    `<i class="${name}" style="left:${(centre - wide / 2).toFixed(1)}px;width:${wide}px;top:${top}px;height:${height}px"></i>`;
+  let html = box("nv-cursor", 0, 2, plot.t, plot.h);
   for (const { axis, units } of bands.filter((band) => band.units.includes(unit))) {
     const [yaxis, band] = [axisOf(chart, axis), units.indexOf(unit)];
     const top = pixelOf(yaxis, band - 0.5);
-    html += box("nv-spot", pixelOf(xaxis, at), Math.max(8, width * Math.abs(spacing)), top, pixelOf(yaxis, band + 0.5) - top);
+    html += box("nv-spot", 0, Math.max(8, width * Math.abs(spacing)), top, pixelOf(yaxis, band + 0.5) - top);
   }
   for (const offset of taps?.offsets ?? []) {
     const yaxis = axisOf(chart, taps.axis);
-    html += box("nv-tap", pixelOf(xaxis, at + offset), width, yaxis._offset, yaxis._length);
+    html += box("nv-tap", pixelOf(xaxis, offset) - pixelOf(xaxis, 0), width, yaxis._offset, yaxis._length);
   }
   let overlay = chart.querySelector(":scope > .nv-overlay");
   if (!overlay) {
     overlay = chart.appendChild(Object.assign(document.createElement("div"), { className: "nv-overlay" }));
   }
-  overlay.innerHTML = html;
+  if (overlay.html !== html) overlay.innerHTML = overlay.html = html;
+  overlay.style.transform = `translateX(${pixelOf(xaxis, at)}px)`;
 }
 
 // The step, and the unit if there is one, under a pointer.

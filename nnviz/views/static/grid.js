@@ -1,10 +1,13 @@
 // The unrolled network: a row for each layer and direction, a box for each step.
 
-function drawGrid(grid, position, scene, element) {
-  const [width, left, right] = [Math.max(element.clientWidth, 320), 122, 62];
+function drawGrid(grid, position, scene, available) {
+  const [width, left, right] = [Math.max(available, 320), 122, 62];
   const room = Math.min(scene.steps, Math.floor((width - left - right) / 40));
   const pitch = Math.min(80, (width - left - right) / room);
-  const start = (grid.start = scrolled(grid.start, position.t, position.t, room, scene.steps));
+  // It turns a page when the step leaves it; until then data-lit moves the mark.
+  if (grid.width === width && position.t >= grid.start && position.t < grid.start + room) return null;
+  const start = clamp(position.t - (room >> 1), 0, scene.steps - room);
+  Object.assign(grid, { start, width });
   const top = grid.sweeps.at(-1).layer;
   const anyDropped = grid.sweeps.some((sweep) => sweep.dropped);
   let [body, y] = ["", 2];
@@ -19,8 +22,7 @@ function drawGrid(grid, position, scene, element) {
     for (let t = start; t < start + room; t++) {
       const [x, box] = [left + (t - start) * pitch, pitch - 13];
       const level = t < grid.length ? Math.sqrt(wireLevel(valueAt(sweep.level, t, 0) / largestOf(sweep.level))) : 0;
-      const kind = t >= grid.length ? "nv-idle" : open && t === position.t ? "nv-here" : "";
-      body += `<g data-go="${go} t=${t}"><rect class="nv-box ${kind}" x="${x}" y="${y + 1}" width="${box}" height="16" rx="3" fill-opacity="${0.04 + 0.4 * level}"/>
+      body += `<g data-go="${go} t=${t}"><rect class="nv-box ${t < grid.length ? "" : "nv-idle"}" ${open ? `data-lit="t=${t}"` : ""} x="${x}" y="${y + 1}" width="${box}" height="16" rx="3" fill-opacity="${0.04 + 0.4 * level}"/>
         ${svgText(x + box / 2, y + 13, t)}</g>`;
       if (t + 1 < Math.min(grid.length, start + room)) {
         const [base, tip] = sweep.reverse ? [10, 3] : [3, 10];

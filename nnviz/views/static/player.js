@@ -192,16 +192,16 @@ class Player {
     const { scene, position } = this;
     const column = scene.view.units.indexOf(position.unit);
     const label = scene.labels ? ` “${scene.labels[position.t]}”` : "";
-    // Drawings measure their width, so they go first, while the layout is still clean.
-    const pictures = this.drawingElements().map((element, index) => {
+    this.width ||= this.root.clientWidth; // measuring forces a layout, so it is done once
+    this.drawingElements().forEach((element, index) => {
       const drawing = scene.drawings[index];
-      return [element, DRAWINGS[drawing.type](drawing, position, scene, element, column)];
+      const html = DRAWINGS[drawing.type](drawing, position, scene, this.width, column, element);
+      if (html !== null) element.innerHTML = html;
     });
-    for (const [element, html] of pictures) element.innerHTML = html;
     this.root.dataset.step = position.t;
-    this.find(".nv-step").textContent = `${scene.step_word} ${position.t}${label} of 0–${scene.steps - 1}`;
+    setText(this.find(".nv-step"), `${scene.step_word} ${position.t}${label} of 0–${scene.steps - 1}`);
     for (const control of this.root.querySelectorAll("[data-key]:not([data-key=speed])")) {
-      control.value = position[control.dataset.key];
+      if (control.value !== String(position[control.dataset.key])) control.value = position[control.dataset.key];
     }
     this.update(position, column);
     this.drawWhy(column);

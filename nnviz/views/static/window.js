@@ -14,7 +14,7 @@ function windowCell(x, y, width, height, value, scale, classes = "") {
     ${height >= 13 ? svgText(x + width / 2, y + height / 2 + 3.5, label) : ""}</g>`;
 }
 
-function drawWindow(view, { t }, scene, _element, column) {
+function drawWindow(view, { t }, scene, _available, column) {
   const padded = view.input.shape[1];
   const span = view.dilation * (view.size - 1) + 1;
   const first = t * view.stride;
