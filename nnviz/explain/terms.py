@@ -174,7 +174,7 @@ def pool_sum(trace: WindowTrace, row: int, units: Sequence[int]) -> Sum:
     share = []
     if np.isinf(p):
         picked = pool.winners(x, p, window).T[:, :, None] == np.arange(window.size)
-        share = [("tuk", picked.astype(x.dtype))]
+        share = [("tuk", picked)]
     elif (samples := pool.samples_in(window, x.shape[1]))[-1] < window.size:
         share = [("t", window.size / samples)]
     power = "|x[{}]|" if np.isinf(p) else f"x[{{}}]^{p:g}"

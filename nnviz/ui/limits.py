@@ -17,6 +17,7 @@ VALUES = 10_000_000  # in a trace
 INPUT_VALUES = 1_000_000
 TAPS = 500_000  # output positions × kernel_size
 PADDED_LENGTH = 6000
+TERMS = 32_768  # in one output's sum
 
 
 def _within(amount: int, limit: int, what: str, fix: str) -> None:
@@ -53,7 +54,14 @@ def check_layer(
     parameters = sum(math.prod(each) for _, each in layer.parameter_shapes(options))
     check_parameters(parameters, uploaded)
     if issubclass(layer, Feedforward):
-        steps = check_window(layer.window(options), steps)
+        window = layer.window(options)
+        steps = check_window(window, steps)
+        terms = getattr(options, "in_channels", 1) // getattr(options, "groups", 1)
+        _within(terms * options.kernel_size, TERMS, "terms in a sum", "in_channels or kernel_size")
+        padded = shape[0] + window.left + window.right
+        _within(
+            padded * batch * channels, VALUES, "padded values", "padding, batch or the channels"
+        )
         per_step = channels * options.kernel_size + getattr(options, "out_channels", 0)
     else:
         per_step = 6 * options.hidden_size * len(list(places(options)))

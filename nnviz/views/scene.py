@@ -77,7 +77,9 @@ class _Pool:
 
 def encode(array: Array) -> dict[str, Any]:
     """An array in Plotly's typed-array form, which keeps NaN and every bit."""
-    dtype = "f8" if array.dtype == np.float64 else "f4" if array.dtype.kind == "f" else "i4"
+    dtype = (
+        "f8" if array.dtype == np.float64 else {"f": "f4", "b": "u1"}.get(array.dtype.kind, "i4")
+    )
     data = base64.b64encode(array.astype(f"<{dtype}").tobytes()).decode()
     return {"dtype": dtype, "bdata": data, "shape": ",".join(map(str, array.shape))}
 

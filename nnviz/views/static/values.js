@@ -1,6 +1,6 @@
 // Reading a scene's arrays, and writing numbers and markup.
 
-const TYPED = { f4: Float32Array, f8: Float64Array, i4: Int32Array };
+const TYPED = { f4: Float32Array, f8: Float64Array, i4: Int32Array, u1: Uint8Array };
 
 function decodeArray({ dtype, bdata, shape }) {
   const text = atob(bdata);
