@@ -13,12 +13,19 @@ from nnviz.learn.lessons.marking import Worked, progress
 from nnviz.modules.option import Spec
 from nnviz.ui.frame import Frame
 from nnviz.ui.lesson_check import worked_out
+from nnviz.ui.lesson_progress import this_visit
 from nnviz.ui.lesson_prose import prose
 from nnviz.ui.lesson_views import PAGES, POSITION_KEYS, LessonFrame, panels_of, values_of
 from nnviz.ui.link import Field, Link, whole
 from nnviz.ui.text import plain
 
 _OWN_KEYS = ("lesson", "step", "answer", "present")
+# Sent only while a step is open: asking `body:has(...)` restyles the page at every player step.
+_PAGE_STYLE = """<style>
+[data-testid="stLayoutWrapper"]:has(> .st-key-about) { display: none; }
+body .stApp [data-testid="stMainBlockContainer"] { padding-bottom: 0; }
+body .stApp .st-key-header h3 { padding: 0; font-weight: 400; }
+</style>"""
 
 
 def go(link: Link, lesson: str | None = None, step: int = 1, answer: int | None = None) -> None:
@@ -38,6 +45,8 @@ def show(frame: Frame, name: str, lesson: Lesson) -> None:
     place = name, number, predicting
     link.epoch += st.session_state.get("_lesson_place", place) != place
     st.session_state["_lesson_place"] = place
+    this_visit().reach(name, number)
+    st.html(_PAGE_STYLE)
     if frame.headline is not None:
         frame.headline.subheader(plain(lesson.title, 80), anchor=False)
 
@@ -48,7 +57,7 @@ def show(frame: Frame, name: str, lesson: Lesson) -> None:
     with card.container(key="lesson_card"):
         words, controls, outcome, onward = (st.container() for _ in range(4))
     with words:
-        st.progress(number / len(lesson.steps), f"Step {number} of {len(lesson.steps)}")
+        st.progress(number / len(lesson.steps), f"Part {number} of {len(lesson.steps)}")
         st.subheader(plain(step.title.text, 80), anchor=False)
         st.markdown(prose(worked.say))
         if step.choices:
@@ -65,6 +74,8 @@ def show(frame: Frame, name: str, lesson: Lesson) -> None:
         unsolved = step.goals and not _challenge(
             step, worked, facts, partial(go, link, name, number)
         )
+    if step.goals and not unsolved and number == len(lesson.steps):
+        this_visit().finish(name)
     with onward:
         _navigation(link, name, number, len(lesson.steps), predicting or bool(unsolved))
 
@@ -151,13 +162,21 @@ def _challenge(step: Step, worked: Worked, facts: Facts, restart: Callable[[], N
     return False
 
 
+def _finish(link: Link, name: str, following: str | None) -> None:
+    visit = this_visit()
+    visit.finish(name)
+    visit.closing = following is None
+    go(link, following, visit.left_at.get(following or "", 1))
+
+
 def _navigation(link: Link, name: str, number: int, count: int, unfinished: bool) -> None:
     later = NAMES[NAMES.index(name) + 1 :] if name in NAMES else ()
-    onward: tuple[str, tuple[Any, ...]] = "Next", (name, number + 1)
+    label, onward = "Next", partial(go, link, name, number + 1)
     if number == count:
-        onward = ("Next lesson", later[:1]) if later else ("Finish", ())
+        label = "Next lesson" if later else "Finish"
+        onward = partial(_finish, link, name, later[0] if later else None)
     look: Any = "secondary" if unfinished else "primary"
     with st.container(key="lesson_navigation", horizontal=True, gap="xsmall"):
         st.button("Back", on_click=go, args=(link, name, number - 1), disabled=number == 1)
-        st.button(onward[0], key="_onward", on_click=go, args=(link, *onward[1]), type=look)
+        st.button(label, key="_onward", on_click=onward, type=look)
         st.button("All lessons", on_click=go, args=(link,), type="tertiary")

@@ -10,6 +10,7 @@ from nnviz.learn.lessons.parser import decoded, parse
 from nnviz.ui import lesson_step, uploads
 from nnviz.ui.frame import Frame
 from nnviz.ui.lesson_check import check
+from nnviz.ui.lesson_progress import this_visit
 from nnviz.ui.lesson_prose import prose
 from nnviz.ui.lesson_step import go
 from nnviz.ui.link import Link
@@ -35,6 +36,7 @@ def show(frame: Frame) -> None:
         elif name and name != UPLOAD:
             link.warn(f"There is no lesson {name!r:.40}. Choose one below.")
             link.put({"lesson": None, "step": None})
+        _closing_word()
         _list(link)
         _load(link, own)
 
@@ -44,12 +46,45 @@ def _own_lesson() -> Lesson | Mistakes | None:
     if (upload := uploads.held("lesson")) is None:
         return None
     if st.session_state.get("_lesson_checked", [None])[0] is not upload:
+        this_visit().forget(UPLOAD)
         try:
             check(lesson := parse(upload.content))
             st.session_state["_lesson_checked"] = upload, lesson
         except Mistakes as mistakes:
             st.session_state["_lesson_checked"] = upload, Mistakes(mistakes.found)
     return st.session_state["_lesson_checked"][1]
+
+
+def _closing_word() -> None:
+    visit = this_visit()
+    if not visit.closing:
+        return
+    left = [str(number) for number, name in enumerate(NAMES, 1) if name not in visit.finished]
+    if left:
+        lessons = "lesson" + "s" * (len(left) > 1)
+        st.success(f"**Lesson finished.** Still to do: {lessons} {', '.join(left)}.")
+    else:
+        st.success(
+            f"**You have finished all {len(NAMES)} lessons.** Every view came from a page in the "
+            "menu. Try your own numbers there, or watch a network learn on the Train page."
+        )
+
+
+def _ways_in(link: Link, name: str, called: str) -> None:
+    visit = this_visit()
+    number, finished = visit.left_at.get(name, 1), name in visit.finished
+    with st.container(horizontal=True, gap="xsmall", vertical_alignment="center"):
+        if number > 1:
+            label = f"Continue {called} at part {number}"
+            st.button(label, on_click=go, args=(link, name, number), type="primary")
+        st.button(
+            f"Start {called}{' again' * (finished or number > 1)}",
+            on_click=go,
+            args=(link, name),
+            type="secondary" if finished or number > 1 else "primary",
+        )
+        if finished:
+            st.markdown(":green[**✓ Finished**]", width="content")
 
 
 def _list(link: Link) -> None:
@@ -59,9 +94,7 @@ def _list(link: Link) -> None:
             with column.container(border=True, height="stretch"):
                 st.subheader(f"{index + 1}. {plain(lesson.title)}", anchor=False)
                 st.markdown(prose(lesson.about))
-                st.button(
-                    f"Start lesson {index + 1}", on_click=go, args=(link, name), type="primary"
-                )
+                _ways_in(link, name, f"lesson {index + 1}")
 
 
 def _read(data: bytes, name: str) -> tuple[str, int]:
@@ -89,7 +122,7 @@ def _load(link: Link, own: Lesson | Mistakes | None) -> None:
             link, "lesson", "A lesson file", _read, loaded, help=uploads.PRIVATE, max_upload_size=1
         )
         if isinstance(own, Lesson):
-            st.button(f"Start “{plain(own.title, 80)}”", on_click=go, args=(link, UPLOAD))
+            _ways_in(link, UPLOAD, f"“{plain(own.title, 80)}”")
             st.markdown(prose(own.about))
     if upload and isinstance(own, Mistakes):
         lines = [f"- {plain(each)}" for each in own.sentences[:MISTAKES_SHOWN]]

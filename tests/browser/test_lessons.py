@@ -24,7 +24,7 @@ def test_every_step_fits_a_laptop_screen(open_app, name):
     page, steps = open_app(f"lessons?lesson={name}"), shipped(name).steps
     card = page.locator(".st-key-lesson_card")
     for number, step in enumerate(steps, 1):
-        expect(card).to_contain_text(f"Step {number} of")
+        expect(card).to_contain_text(f"Part {number} of")
         assert page.evaluate(LOWEST) <= 768, number
         if step.choices:
             page.locator(".st-key-_choice_1 button").click()
@@ -36,6 +36,13 @@ def test_every_step_fits_a_laptop_screen(open_app, name):
             assert page.evaluate(LOWEST) <= 768, number
         if number < len(steps):
             press(page, "Next")
+
+
+def test_the_page_makes_room_only_while_a_step_is_open(open_app):
+    page = open_app("lessons?lesson=lstm")
+    expect(page.locator(".st-key-about")).to_be_hidden()
+    press(page, "All lessons")
+    expect(page.locator(".st-key-about")).to_be_visible()
 
 
 def test_an_answer_moves_the_player_and_its_link_restores_the_view(open_app):

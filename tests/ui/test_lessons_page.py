@@ -154,6 +154,47 @@ def test_a_bad_link_gets_a_message(query, message):
     assert message in messages(visit("lessons", **query))
 
 
+def ticks(app):
+    return sum("✓ Finished" in each.value for each in app.markdown)
+
+
+def test_a_started_lesson_continues_where_it_was_left():
+    app = rerun(button(visit("lessons", lesson="gru", step=3), "All lessons").click())
+    assert not ticks(app)
+    assert button(app, "Start lesson 2 again")
+    rerun(button(app, "Continue lesson 2 at part 3").click())
+    assert link_of(app)["step"] == "3"
+    assert button(visit("lessons"), "Start lesson 2")
+
+
+def test_a_solved_challenge_ticks_its_lesson():
+    app = rerun(button(challenge("gru", **SOLUTIONS["gru"]), "All lessons").click())
+    assert ticks(app) == 1
+    assert not any("Continue" in each.label for each in app.button)
+
+
+def test_finish_says_what_is_left():
+    app = rerun(button(challenge("pooling"), "Finish").click())
+    assert "lessons 1, 2, 3, 4, 5." in praise(app)
+    for name in NAMES:
+        app.query_params = {"lesson": name, "step": str(len(shipped(name).steps))}
+        rerun(rerun(app).button(key="_onward").click())
+    assert "finished all 6" in praise(app)
+    assert ticks(app) == len(NAMES)
+
+
+def test_another_file_starts_with_no_progress():
+    app = rerun(button(loaded(EXAMPLE, lesson="upload", step=2), "Finish").click())
+    assert ticks(app) == 1
+    rerun(app.file_uploader[0].set_value(("new.txt", EXAMPLE.encode() + b"\n", "text/plain")))
+    assert not ticks(rerun(button(app, "All lessons").click()))
+
+
+def test_the_player_cannot_reach_the_gradient_that_is_to_be_predicted():
+    assert len(on_screen(visit("lessons", lesson="gates", step=2), "size")) < 10
+    assert len(on_screen(visit("lessons", lesson="gates", step=2, answer=1), "size")) == 100
+
+
 def test_presenter_mode_lasts_through_a_lesson():
     app = rerun(choices(visit("lessons", lesson="lstm", step=2, present=1))[0].click())
     assert widget(app, "hidden_size").value == 3
