@@ -20,8 +20,8 @@ class Level:
     field: int  # input samples from the first that a position reads to the last, edges aside
     jump: int  # input samples between neighbouring positions
     origin: float  # the input position that position 0 stands above
-    # Which positions read a later input than their own. That has a meaning only where the level
-    # is as long as the input, so that position t stands for time t; elsewhere this is None.
+    # Which positions read past their own `jump` samples. That has a meaning only while padding
+    # keeps the levels in step with the input; elsewhere this is None.
     future: Array | None
 
     @property
@@ -39,8 +39,8 @@ def _grouped(trace: SequentialTrace) -> Iterator[tuple[WindowTrace, ...]]:
 
 
 def levels(trace: SequentialTrace) -> list[Level]:
-    times = np.arange(trace.input.shape[-1])
-    found, latest, field, jump, origin = [], times, 1, 1, 0.0
+    length = trace.input.shape[-1]
+    found, latest, field, jump, origin, aligned = [], np.arange(length), 1, 1, 0.0, True
     for traces in _grouped(trace):
         sources, window = traces[-1].sources, traces[-1].window
         for padding in reversed(traces[:-1]):
@@ -48,9 +48,8 @@ def levels(trace: SequentialTrace) -> list[Level]:
         latest = np.append(latest, NOTHING)[sources].max(axis=1)
         origin += jump * ((window.span - 1) / 2 - sum(each.window.left for each in traces))
         field, jump = field + (window.span - 1) * jump, jump * window.stride
-        aligned = jump == 1 and len(latest) == len(times)
-        origin = 0.0 if aligned else origin
-        found.append(
-            Level(traces, sources, field, jump, origin, latest > times if aligned else None)
-        )
+        aligned = aligned and len(latest) == length // jump
+        origin = (jump - 1) / 2 if aligned else origin
+        future = latest // jump > np.arange(len(latest)) if aligned else None
+        found.append(Level(traces, sources, field, jump, origin, future))
     return found

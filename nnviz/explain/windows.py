@@ -70,7 +70,10 @@ def conv_phrase(trace: WindowTrace) -> Phrase:
     reads = f"reads inputs {{first:d}} to {{last:d}}{gaps}."
     return first_that_holds(
         ((window.sources(length) == NOTHING).all(axis=1, keepdims=True), "reads only padding."),
-        (padded, f"{reads} Some of its taps fall on padding, which holds {filler}."),
+        (
+            padded,
+            f"reads inputs within {{first:d}} to {{last:d}}, and padding, which holds {filler}.",
+        ),
         otherwise=reads,
     )
 

@@ -19,19 +19,19 @@ class Experiment:
 EXPERIMENTS = (
     Experiment(
         "An RNN forgets",
-        "After 200 updates, a plain RNN still only guesses a bit from 50 steps back.",
+        "200 updates are not enough for a plain RNN to recall a bit from 50 steps back.",
         Settings(cell="rnn", length=50, keep_bias=0),
         learns=False,
     ),
     Experiment(
         "So does a GRU",
-        "Gates alone do not help: with its default bias, a GRU still guesses after 200 updates.",
+        "Gates alone do not help: with its default bias, a GRU does no better in 200 updates.",
         Settings(cell="gru", length=50, keep_bias=0),
         learns=False,
     ),
     Experiment(
         "So does an LSTM",
-        "With its default bias, an LSTM still guesses after 200 updates too.",
+        "With its default bias, an LSTM does no better in 200 updates either.",
         Settings(cell="lstm", length=50, keep_bias=0),
         learns=False,
     ),

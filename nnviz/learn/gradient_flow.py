@@ -42,6 +42,12 @@ class Flow:
         return np.concatenate([[1], np.cumprod(gates, axis=0).mean(axis=1)])
 
     @property
+    def units(self) -> list[int]:
+        """Those whose memory carries the most gradient all the way come first."""
+        memory = getattr(self.grads.layer(), self.trace.kind.memory)[:, 0]
+        return np.argsort(-np.nan_to_num(np.abs(memory).min(axis=0)), kind="stable").tolist()
+
+    @property
     def fate(self) -> str:
         ratio = self.sizes[-1] / self.sizes[0]
         return "vanishes" if ratio < 1e-4 else "survives" if ratio <= 1e3 else "explodes"

@@ -38,7 +38,12 @@ def prepare(
     if every > 1:
         notes.append(f"One sample in {every} is used.")
     if batch > 1:
-        notes.append("Further batch rows are later stretches; past its end the signal starts over.")
+        again = ", which starts over at its end" * (
+            start + batch * steps * every > total + every - 1
+        )
+        notes.append(
+            f"Each further sequence in the batch is the next stretch of the signal{again}."
+        )
 
     channel = np.arange(channels)
     source, delay = channel % present, channel // present

@@ -7,9 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from nnviz.kernels.arrays import Array
+from nnviz.learn.carrier import carrier, correlations
 from nnviz.learn.settings import Settings
-from nnviz.learn.tasks import TASKS
 from nnviz.learn.training import Run
 from nnviz.modules.loading import load
 from nnviz.modules.module import Module
@@ -50,7 +49,7 @@ class Trained:
     @cached_property
     def unit(self) -> int:
         """The unit whose memory follows the task's answer most closely."""
-        return int(np.abs(_correlations(self.load(), self.settings)).argmax())
+        return carrier(self.load(), self.settings).unit
 
     def train(self) -> Module:
         """The model from scratch, as it is shipped."""
@@ -59,19 +58,9 @@ class Trained:
         if (verdict := run.verdict()).state != "learned":
             raise ValueError(f"{self.file_name} was not rebuilt. {verdict.text} {verdict.fix}")
         model = run.model_at()
-        for unit in np.flatnonzero(_correlations(model.layer, self.settings) < 0):
+        for unit in np.flatnonzero(correlations(model.layer, self.settings) < 0):
             _negate(model, int(unit))  # so that it rises with the answer
         return model
-
-
-def _correlations(layer: Any, settings: Settings) -> Array:
-    """Of each unit's memory with the answer, on the held-out batch."""
-    inputs, targets = TASKS[settings.task].held_out(settings.length)
-    if settings.task == "first_bit":  # a memory holds the bit all the way, not only at the end
-        targets = np.broadcast_to(targets[-1], targets.shape)
-    memory = getattr(layer.trace(inputs).layer(), layer.kind.states[-1].name)
-    scored = ~np.isnan(targets)
-    return np.corrcoef(targets[scored], memory[scored].T)[0, 1:]
 
 
 def _negate(model: Module, unit: int) -> None:

@@ -18,7 +18,8 @@ def as_array(value: ArrayLike, what: str, dtype: Dtype | None = None) -> Array:
     except ValueError as error:
         raise ValueError(f"{what} must be a rectangular array of numbers: {error}") from None
     if array.dtype.kind not in "biuf":
-        raise ValueError(f"{what} must hold real numbers, not values of dtype {array.dtype}.")
+        hint = " Of a table, pass the numeric columns' values alone." * (array.dtype.kind == "O")
+        raise ValueError(f"{what} must hold real numbers, not values of dtype {array.dtype}.{hint}")
     if dtype is None:
         dtype = array.dtype if array.dtype.kind == "f" else np.dtype(np.float32)
     with np.errstate(over="ignore"):

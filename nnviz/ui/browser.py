@@ -44,6 +44,8 @@ def mount(name: str, key: str, data: Any, on_message: Callable[[Any], None] | No
 def player(link: Link, scene: Scene, hidden: tuple[str, ...] = (), demo: bool = False) -> None:
     """With `demo`, it plays by itself and leaves the URL alone."""
     position: dict[str, Any] = {key: link.get(Field(key, _INDEX, 0)) for key in ("t", "unit")}
+    if "unit" not in link:
+        position["unit"] = scene.view.units[0]
     if "t" not in link and scene.plays_backward:
         position["t"] = scene.steps - 1
     position["why"] = link.text("why")[:40]

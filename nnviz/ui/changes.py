@@ -86,7 +86,7 @@ def add_edits(
                 raise ValueError(
                     f"{text!r:.30} could be one number or two. Use a point, or a space."
                 )
-            edits |= _spread(address, typed.numbers(str(text), "that cell", ",;"), arrays)
+            edits |= _spread(address, typed.numbers(str(text), "that box", ",;"), arrays)
         except ValueError as error:
             link.warn(f"{error} The value stays as it was.")
     if len(edits) > MOST_EDITS:

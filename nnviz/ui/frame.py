@@ -86,8 +86,7 @@ class Frame:
                 (then or (lambda new: self.link.change({key: new})))(new)
 
         shown = spelled(value) if field.offers else value
-        if key not in st.session_state or st.session_state[key] != shown:
-            st.session_state[key] = shown
+        self.link.show(key, shown)
         common = {"label": field.label or key, "key": key, "help": spec.help, "on_change": changed}
         _draw(field, shown, common | style)
         return value
@@ -95,8 +94,7 @@ class Frame:
     def text_box(self, key: str, label: str, help: str, **style: Any) -> str:
         """A link key as free text, which its reader checks."""
         if self.has_control(key):
-            if st.session_state.get(key) != self.link.text(key):
-                st.session_state[key] = self.link.text(key)
+            self.link.show(key, self.link.text(key))
 
             def changed() -> None:
                 self.link.change({key: st.session_state[key].strip() or None})
@@ -130,8 +128,7 @@ class Frame:
             return
         titles = [TABS[name] for name in names]
         chosen = self.link.text("tab") if self.link.text("tab") in names else names[0]
-        if st.session_state.get("_tabs") != TABS[chosen]:
-            st.session_state["_tabs"] = TABS[chosen]
+        self.link.show("_tabs", TABS[chosen])
 
         def changed() -> None:
             self.link.change({"tab": names[titles.index(st.session_state["_tabs"])]})

@@ -2,7 +2,6 @@
 
 import streamlit as st
 
-from nnviz.explain.ranking import PAGE
 from nnviz.learn import gradient_flow
 from nnviz.learn.gradient_flow import REGIMES, Flow
 from nnviz.learn.settings import CELLS
@@ -62,21 +61,19 @@ def show(frame: Frame) -> dict[str, Flow]:
         for name in CELLS
     }
     raised = (
-        f"**The keep gates' bias is raised by {knobs[1]:g}.** With PyTorch's default weights, the "
-        "LSTM and GRU vanish as the RNN does: press *Vanish* to see it."
+        f"**The keep gates' bias is raised by {knobs[1]:g}**, so they let the gradient through. "
+        "With PyTorch's defaults, the LSTM and GRU vanish as the RNN does: press *Vanish*."
     )
-    frame.watch(
-        raised
-        if knobs[1] > 0
-        else "A gradient that vanishes cannot teach a cell about early steps; "
-        "one that explodes wrecks the weights."
-    )
+    plain = "One that vanishes cannot teach a cell about early steps; one that explodes wrecks it."
+    untrained = "These cells are untrained: this is the gradient that learning starts from."
+    frame.watch(f"{untrained} {raised if knobs[1] > 0 else plain}")
     with st.container():
         if frame.has_panel("timeline"):
             frame.chart(
                 "timeline", size_figure(flows), "Gradient size against distance, on a log scale"
             )
-    frame.player(backward_scene(flows[cell.upper()], View(tuple(range(PAGE)))))
+    chosen_flow = flows[cell.upper()]
+    frame.player(backward_scene(chosen_flow, View(tuple(chosen_flow.units))))
     prepared.notes.insert(
         0,
         "∂ marks a gradient of L, the sum of the last step's outputs. "

@@ -24,7 +24,10 @@ _PAGE_OF = {page.layer.__name__: name for name, page in LAYER_PAGES.items()}
 
 
 def _read(data: bytes, name: str) -> tuple[FoundLayers, int]:
-    return scan(data), len(data)
+    try:
+        return scan(data), len(data)
+    except ValueError as error:
+        raise ValueError(f"{name}, as a checkpoint: {error}") from None
 
 
 def _take_example() -> None:
@@ -69,7 +72,7 @@ def show(frame: Frame) -> None:
         fields = option_fields(layer.layer.options_type, layer.options.as_dict())
         answers = {name: frame.widget(fields[name], width=130) for name in layer.unknown}
     if answers:
-        st.caption(f"Shapes cannot tell {', '.join(answers)}. Set them as your model does.")
+        st.caption(f"Shapes cannot tell {', '.join(answers)}. Set that as in your model.")
     options = layer.options_with(**answers)
     _check_limits(layer, options)
     if st.button("Open it", type="primary"):

@@ -116,7 +116,7 @@ def _page_of_units(frame: Frame, trace: Trace, place: tuple[int, bool], row: int
         menu = choice("units", "Page of units", "Which units are on screen.", pages)
         first = int(frame.widget(menu, lambda page: turn({"units": page}), **style)) * size
         dead = ranking.dead_units(trace, place, row)
-        st.caption(f"{size} units at a time. On this input, {dead} of {len(units)} never move.")
+        st.caption(f"{size} units at a time. Dead on this input: {dead} of {len(units)}.")
     return units[first : first + size]
 
 

@@ -81,6 +81,7 @@ class Link:
         self.history: list[dict[str, str | None]] = []  # for undo
         self.epoch = 0  # rises when the link, rather than the player, decides the position
         self._ahead = False  # of what the browser last sent
+        self._arrived = True  # by navigation, so the browser's widgets may hold anything
 
     @classmethod
     def open(cls, page: str) -> "Link":
@@ -89,15 +90,20 @@ class Link:
         if old and link is not old:
             link.epoch = old.epoch + 1
         # Two quick changes can outrun the browser's address bar, so a callback's link wins.
-        if not link._ahead:
-            link.values = st.query_params.to_dict()
+        if not link._ahead and link.values != (given := st.query_params.to_dict()):
+            link.values, link._arrived = given, True
         st.session_state["_link"] = link
         return link
 
     def write(self) -> None:
         if self.values != st.query_params.to_dict():
             st.query_params.from_dict(self.values)
-        self._ahead = False
+        self._ahead = self._arrived = False
+
+    def show(self, key: str, value: Any) -> None:
+        """Give a widget its value. Not needlessly, which would undo a click that is on its way."""
+        if self._arrived or key not in st.session_state or st.session_state[key] != value:
+            st.session_state[key] = value
 
     def __contains__(self, key: str) -> bool:
         return key in self.values
@@ -141,8 +147,11 @@ class Link:
     def jump(self, values: Mapping[str, Any], keep: bool = False) -> None:
         """Go to another view and move the player there. With `keep`, other keys stay."""
         self.put(dict.fromkeys(PLAYER_KEYS if keep else self.values))
-        self.change(values)
+        self.move_player(values)
         self.history.clear()
+
+    def move_player(self, position: Mapping[str, Any]) -> None:
+        self.change(position)
         self.epoch += 1
 
     def warn(self, sentence: str) -> None:

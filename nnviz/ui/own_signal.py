@@ -65,8 +65,11 @@ def pick(frame: Frame) -> Signal | None:
     signal: Signal = upload.content
     every = [str(index) for index in range(len(signal.names))]
     chosen = [each for each in dict.fromkeys(link.text("columns").split(",")) if each in every]
+    notes = [f"{upload.name}: {len(signal.values):,} rows."]
     if "columns" not in link and _starts_with_time(signal.values):
         chosen = every[1:]
+        notes.append(f"“{signal.names[0]}” rises evenly, as time does, so it starts unpicked.")
+    notes += [f"Dates, text or an index: {', '.join(signal.skipped)}."] * bool(signal.skipped)
     if frame.has_control("signal"):
         st.session_state["columns"] = chosen
         st.multiselect(
@@ -75,11 +78,10 @@ def pick(frame: Frame) -> Signal | None:
             format_func=lambda index: signal.names[int(index)],
             key="columns",
             placeholder=f"All {len(every)}",
-            help="The channels, in this order. A time column starts unpicked.",
+            help="The channels, in the order you pick them.",
             on_change=lambda: link.change({"columns": ",".join(st.session_state["columns"])}),
         )
-        skipped = f" Not numbers: {', '.join(signal.skipped)}." if signal.skipped else ""
-        st.caption(plain(f"{upload.name}: {len(signal.values):,} rows.{skipped}", 200))
+        st.caption(plain(" ".join(notes), 300))
     if not chosen:
         return signal
     indices = list(map(int, chosen))

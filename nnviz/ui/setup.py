@@ -147,6 +147,12 @@ def set_up(frame: Frame, page: LayerPage) -> Setup:
 
     prepared = chosen.prepared(values[width] if width else present, batch)
     uploaded = link.text("weights") == weight_picker.UPLOAD
+    if uploaded and link.text("signal") == "upload" and width and values[width] != present:
+        link.warn(
+            f"Your layer takes {values[width]} channels and your data has {present}, so this is "
+            "not what it sees in your model. If other layers come first, save their output as .npy "
+            "and upload that."
+        )
     limits.check_layer(layer, options, prepared.values.shape, uploaded)
     build = partial(weight_picker.build, layer, options, link, presets)
     setup = Setup(lambda: build().train(training), chosen, prepared)

@@ -13,8 +13,7 @@ def points_at_this_machine(url: str) -> bool:
     return host in ("::1", "0.0.0.0") or host.startswith("127.") or host.endswith("localhost")
 
 
-@st.dialog("Link to this view")
-def share_dialog(url: str, copied: bool) -> None:
+def _words(url: str, copied: bool) -> None:
     st.markdown(
         f"{'Copied. It' if copied else 'This link'} opens this view, at this step and unit."
     )
@@ -32,8 +31,14 @@ def share_dialog(url: str, copied: bool) -> None:
             f"At {len(url):,} characters this link is past {LONGEST_LINK:,}, and may be cut short "
             "on its way. Share the saved module from the Download tab instead."
         )
-    else:
+
+
+@st.dialog("Link to this view", width="large")
+def share_dialog(url: str, copied: bool) -> None:
+    words, picture = st.columns(2, gap="medium")
+    with words:
+        _words(url, copied)
+    if len(url.encode()) <= LONGEST_LINK:
         code = segno.make_qr(url, error="L").svg_data_uri(scale=8, light="#fff")
-        st.html(
-            f'<img src="{code}" alt="The link as a QR code" style="width:100%;max-width:380px">'
-        )
+        size = "width:100%;max-width:70vh"
+        picture.html(f'<img src="{code}" alt="The link as a QR code" style="{size}">')

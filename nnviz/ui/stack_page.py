@@ -101,7 +101,9 @@ def show(frame: Frame) -> SequentialTrace:
     x = prepared.values.transpose(1, 2, 0).astype("float32")
     call, trace = _traced(blocks, x)
     traces = {"": trace}
-    if compare:
+    if compare and not any(each.kind == "conv" and each.stride == 1 for each in blocks):
+        link.inform("There is nothing to compare: “same” padding needs a Conv1d of stride 1.")
+    elif compare:
         traces = {
             title: _traced(
                 [replace(b, padding=padding) if b.stride == 1 else b for b in blocks], x
@@ -114,7 +116,8 @@ def show(frame: Frame) -> SequentialTrace:
     view = View((0,), layer)
     frame.player(stack_scene(traces, view))
     if frame.has_panel("equations"):
-        browser.panel("reach", stack_table(trace))
+        whose = "<small>As padded in the sidebar:</small>" * (len(traces) > 1)
+        browser.panel("reach", whose + stack_table(trace))
 
     def values() -> None:
         st.caption("Each convolution has one channel and random weights.")

@@ -30,7 +30,11 @@ def code(call: Call) -> None:
     cpp = language == "C++"
     st.code(found.text, language="cpp" if cpp else "python")
     with st.container(horizontal=True):
-        download("Download the script", lambda: found.text, f"example.{'cpp' if cpp else 'py'}")
+        download(
+            "Download the script",
+            lambda: found.text,
+            "example.cpp" if cpp else f"example_{language.lower()}.py",
+        )
         for name, make in found.files.items():
             download(f"Download {name}", make, name, "The script reads it from its own folder.")
 
@@ -47,7 +51,7 @@ def _fits(check: Callable[[Trace], object], trace: Trace) -> bool:
 
 def downloads(frame: Frame, setup: Setup, view: View) -> None:
     trace, names, stem = setup.trace, setup.prepared.names, setup.trace.name.lower()
-    page = partial(page_html, trace, view.units, names, [setup.chosen.credit], setup.chosen.labels)
+    page = partial(page_html, trace, None, names, [setup.chosen.credit], setup.chosen.labels, view)
     with st.container(horizontal=True):
         if _fits(exported_places, trace):
             download("Player as one HTML file", page, f"{stem}.html", "Works with no network.")

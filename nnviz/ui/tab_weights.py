@@ -38,8 +38,8 @@ def show(frame: Frame, setup: Setup, view: View) -> None:
             )
         undo_buttons(link)
     st.caption(
-        "Type in any cell and press Enter. Several numbers in one cell, or a pasted matrix, fill "
-        "the cells from there on, row by row."
+        "Type in any box and press Enter. Several numbers in one box, or a pasted matrix, fill "
+        "the boxes from there on, row by row."
         + " The lit rows make the chosen unit's number."
         * (part == "Weights")
     )

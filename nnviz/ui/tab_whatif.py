@@ -44,6 +44,11 @@ def _set_forces(link: Link, forces: list[Force]) -> None:
     changes.remember(link, {"force": ";".join(map(changes.force_text, forces)) or None})
 
 
+def _add_force(link: Link, forces: list[Force], force: Force) -> None:
+    _set_forces(link, [*(each for each in forces if each != force), force])
+    link.move_player({"t": force.steps[-1 if force.reverse else 0], "unit": force.units[0]})
+
+
 def _described(force: Force, trace: RecurrentTrace) -> str:
     units, steps = (
         f"{word}s {span[0]}–{span[-1]}" if len(span) > 1 else f"{word} {span[0]}"
@@ -81,8 +86,8 @@ def _force_form(link: Link, setup: Setup, view: View) -> None:
         st.button(
             "Force it",
             type="primary",
-            on_click=_set_forces,
-            args=(link, [*(each for each in setup.forces if each != force), force]),
+            on_click=_add_force,
+            args=(link, setup.forces, force),
             disabled=len(setup.forces) >= changes.MOST_FORCES,
         )
 

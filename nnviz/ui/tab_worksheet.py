@@ -20,15 +20,15 @@ VARIANT = whole(
 )
 
 
-def exercise(setup: Setup, variant: int, steps: int) -> Any:
-    """The trace of the first steps of one row, from numbers that print exactly."""
+def exercise(setup: Setup, variant: int, steps: int, first: int = 0) -> Any:
+    """The trace of a few steps of one row, from numbers that print exactly."""
     module = setup.make().eval().to(np.float64)
     arrays, source = setup.editable(module), np.random.RandomState(variant)
     for name, values in arrays.items():
         drawn = source.randint(-9, 10, values.shape[::-1]).T / 10
         values[...] = drawn if variant else setup.arrays[name].astype(float).round(2)
     arrays |= {name: arrays[name][:, :1] for name in ("h_0", "c_0") if name in arrays}
-    arrays["input"] = arrays["input"][:1, :, :steps]
+    arrays["input"] = arrays["input"][:1, :, first : first + steps]
     return run(setup.call_of(module, arrays))
 
 
@@ -45,8 +45,11 @@ def show(frame: Frame, setup: Setup) -> None:
     with st.container(horizontal=True, vertical_alignment="bottom"):
         variant = frame.widget(VARIANT, width=150)
         steps = st.number_input("Input steps", 1, most, min(most, 2 if recurrent else 8), width=150)
+        last = available - steps
+        opening = min(frame.link.get(whole("t", "", "", 0, 0, 10**6)), last) if recurrent else 0
+        first = st.number_input("Input from step", 0, last, opening, width=150)
         try:
-            trace = exercise(setup, variant, steps)
+            trace = exercise(setup, variant, steps, first)
         except ValueError as error:
             st.info(str(error))
             return
@@ -67,5 +70,5 @@ def show(frame: Frame, setup: Setup) -> None:
         download("Answer key", partial(worksheet, trace, variant, True), f"answers-{variant}.html")
     st.caption(
         f"{lines} lines of working, from numbers rounded to two decimals. Open each file and print "
-        "it. Forced gates and dropout are left out."
+        "it. The sheet starts from the initial state. Forced gates and dropout are left out."
     )

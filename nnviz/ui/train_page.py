@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import streamlit as st
 
+from nnviz.learn.carrier import Carrier, carrier
 from nnviz.learn.samples import SAMPLES
 from nnviz.learn.tasks import Example
 from nnviz.modules.loading import to_bytes
@@ -45,12 +46,21 @@ def show(frame: Frame) -> Progress:
     with right:
         about = "What the network has learned, beside the truth"
         train_charts.reserve(frame, "answers", pending[0]["answers"], about)
+    learned = not playing and progress.run.verdict(progress.at).state == "learned"
+    recurrent = task.kernel is None
+    best = (
+        carrier(progress.run.layer_at(progress.at), plan.settings)
+        if learned and recurrent
+        else None
+    )
     if not frame.presenting:
-        _ways_on(link, progress)
+        _ways_on(link, progress, best)
+    st.caption(_where_to_look(progress, best))
     if frame.has_panel("timeline"):
         about = "One held-out sequence: the input, the answer and the gates at each step"
         train_charts.reserve(frame, "example", pending[0]["example"], about)
-    st.caption(_caption(progress))
+    if task.name in SAMPLES:
+        st.caption(plain(f"Losses are in standardised units. Data: {SAMPLES[task.name].credit}"))
 
     @st.fragment(run_every=TICK if playing else None)
     def moving_parts() -> None:
@@ -117,13 +127,14 @@ def _verdict(progress: Progress) -> str:
     return f"{badge} {plain(rest)}  \n{plain(advice)}"
 
 
-def _ways_on(link: Link, progress: Progress) -> None:
+def _ways_on(link: Link, progress: Progress, best: Carrier | None) -> None:
     """Where the weights at the slider's place can go."""
     run, at, settings = progress.run, progress.at, progress.plan.settings
     model = run.model_at(at)
     layer, text = model.layer, link.text("text")
     view = {"weights": run.name(at), "signal": f"task_{settings.task}", "length": settings.length}
     view |= layer.options.changed() | ({"text": text} if 0 < len(text) <= run.task.longest else {})
+    view |= {"unit": best.unit} if best else {}
     with st.container(horizontal=True, vertical_alignment="center"):
         colour = "gray" if progress.playing else "primary"
         label = f":{colour}[Open these weights on the {layer.name()} page →]"
@@ -131,7 +142,9 @@ def _ways_on(link: Link, progress: Progress) -> None:
         if "cell" not in settings.unused:
             same = {name: getattr(settings, name) for name in ("cell", "length", "keep_bias")}
             shell.link_to(
-                "gradients", ":primary[Why? See the gradients →]", {"signal": "noise"} | same
+                "gradients",
+                ":primary[Why? See the gradients →]",
+                {"signal": "noise", "t": 0} | same,
             )
         st.download_button(
             f":{colour}[Download these weights]",
@@ -143,12 +156,12 @@ def _ways_on(link: Link, progress: Progress) -> None:
         )
 
 
-def _caption(progress: Progress) -> str:
-    task = progress.run.task
-    words = ["The rows follow one sequence that training never sees."]
-    if task.kernel is None:
-        words.append("Each band of a heatmap is one unit.")
-    if task.name in SAMPLES:
-        words.append("Losses are in standardised units.")
-        words.append(f"Data: {SAMPLES[task.name].credit}")
-    return plain(" ".join(words))
+def _where_to_look(progress: Progress, best: Carrier | None) -> str:
+    if best is None:
+        bands = " Each band of a heatmap is one unit." * (progress.run.task.kernel is None)
+        return f"The rows below follow one sequence that training never sees.{bands}"
+    keeps = "" if best.keeps is None else f", and its gate keeps {best.keeps:.0%} a step on average"
+    return (
+        f"**Look at unit {best.unit} below.** Its memory follows the answer best "
+        f"(correlation {best.correlation:.2f}){keeps}."
+    )

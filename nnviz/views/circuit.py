@@ -36,7 +36,8 @@ class Circuit:
 
     def label(self, name: str, text: str, at: Point, anchor: str = "middle") -> None:
         key = self.on_wires + name
-        value = number(self.prefix + key, self._style, "tspan") if self.has(key) else ""
+        style = "-" if name == "hidden" and self.has("projected") else self._style
+        value = number(self.prefix + key, style, "tspan") if self.has(key) else ""
         text = f"∂ {text}" if value and self.on_wires else text
         self.parts.append(
             f'<text x="{at[0]}" y="{at[1]}" text-anchor="{anchor}">'

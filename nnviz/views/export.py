@@ -8,6 +8,8 @@ from pathlib import Path
 from string import Template
 from typing import Any
 
+import numpy as np
+
 from nnviz.explain.ranking import PAGE, ranked
 from nnviz.explain.stack import levels
 from nnviz.modules.recurrent_trace import RecurrentTrace, at_place
@@ -29,8 +31,10 @@ def _view(trace: Trace, layer: int, reverse: bool, row: int, units: Sequence[int
     best = ranked(trace, (layer, reverse), row, "active")
     if units is None:
         units = sorted(best[:PAGE])
-    elif not len(units) or not set(units) <= set(best):
-        raise ValueError(f"units must be some of 0 to {len(best) - 1}, not {units!r:.60}.")
+    elif np.ndim(units) != 1 or not len(units) or not set(units) <= set(best):
+        raise ValueError(
+            f"units must be a list of some of 0 to {len(best) - 1}, not {units!r:.60}."
+        )
     return View(tuple(map(int, units)), layer, reverse, row)
 
 
@@ -95,15 +99,19 @@ def page_html(
     names: Sequence[str] = (),
     notes: Sequence[str] = (),
     labels: Sequence[str] | None = None,
+    opening: View | None = None,
 ) -> str:
+    """The page opens on `opening`, whose units hold for its own layer and direction."""
     from plotly.offline import get_plotlyjs
 
     places = exported_places(trace)
+    places.sort(key=lambda place: opening is not None and place != opening.place)
     names, notes, rows = list(map(str, names)), list(notes), 0
     views: list[str] = []
     while rows < batch_size(trace) and sum(map(len, views)) < ROWS_BUDGET:
         for place in places:
-            view = _view(trace, *place, rows, units)
+            shown = opening.units if opening and place == opening.place else units
+            view = _view(trace, *place, rows, shown)
             scene = scene_of(trace, view, names, with_sums=True)
             scene.labels = None if labels is None else list(labels)
             figure = packed(timeline_of(trace, view, names, labels))
@@ -111,8 +119,9 @@ def page_html(
         rows += 1
     if rows < batch_size(trace):
         notes.append(f"This file holds the first {rows} of {batch_size(trace)} batch rows.")
-    if units is None and len(view.units) < len(ranked(trace, view.place, 0, "index")):
-        notes.append(f"Of each layer, the {PAGE} most active units are shown.")
+    if not isinstance(trace, SequentialTrace):
+        width = len(ranked(trace, view.place, 0, "index"))
+        notes += [f"It shows {len(view.units)} of {width} units."] * (len(view.units) < width)
     return Template(asset("export.html")).substitute(
         title=escape(f"{trace.name} on an input of shape {trace.input.shape}"),
         notes=escape(" ".join(notes)),

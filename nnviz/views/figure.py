@@ -21,6 +21,7 @@ DASHES = ("solid", "dot", "dash", "dashdot")
 CLEAR = "rgba(0,0,0,0)"
 GAP, TOP, BOTTOM = 12, 28, 8
 TRACED_UNITS = 4  # up to this many units, a line in each band shows the exact shape
+OUTLINES = 32
 MARKS = 1500  # NaN crosses in one row, before they are thinned
 
 
@@ -58,6 +59,7 @@ class Timeline:
         self.range = [low - 0.5, high + 0.5]
         self.cursor: dict[str, Any] = {"origin": origin, "spacing": spacing, "bands": []}
         self.data: list[dict[str, Any]] = []
+        self._shapes: list[dict[str, Any]] = []
         self._rows: list[tuple[str, int, dict[str, Any]]] = []
 
     def row(self, title: str, height: int, **axis: Any) -> None:
@@ -97,7 +99,7 @@ class Timeline:
         self,
         title: str,
         values: Array,
-        units: Sequence[int],
+        units: Sequence[int] | Sequence[str],
         colour: str = NEUTRAL,
         limit: float | None = None,
         picks: bool = True,
@@ -114,13 +116,16 @@ class Timeline:
             key = (
                 f'<span style="color:{colour}">□</span> 0  <span style="color:{colour}">■</span> 1'
             )
-        ticks = list(range(0, count, 1 if count <= 8 else 3))
+        # A bare number beside a band would read as a value, so the first says what it counts.
+        counted = count > 8 and list(units) == sorted(units)  # so the rest can be inferred
+        ticks = list(range(0, count, 3 if counted else 1)) if count > 1 else []
+        word = "unit " if picks else "ch. " * isinstance(units[0], int)
         self.row(
             f'<span style="color:{colour}">▍</span><b>{title}</b><br>{key}',
-            int(np.clip(count * 18, 40, 112)),
+            max(int(np.clip(count * 18, 40, 112)), 11 * len(ticks)),
             range=[count - 0.5, -0.5],
             tickvals=ticks,
-            ticktext=[str(units[tick]) for tick in ticks],
+            ticktext=[f"{word * (tick == 0)}{units[tick]}" for tick in ticks],
             showgrid=False,
             zeroline=False,
         )
@@ -162,6 +167,15 @@ class Timeline:
             marker["line"] = {"color": colour, "width": size / 5}
             self.add(x=x, y=y, mode="markers", marker=marker, name=name, hoverinfo="name")
 
+    def outline(self, label: str, steps: Array) -> None:
+        """In the latest row, frame each run of steps that a boolean mask holds."""
+        line = {"color": POSITIVE, "width": 2, "dash": "dot"}
+        edges = np.flatnonzero(np.diff(steps, prepend=False, append=False)).reshape(-1, 2)
+        for left, right in self.at(edges[:OUTLINES] - 0.5).tolist():
+            box = {"x0": left, "x1": right, "y0": 0, "y1": 1, "yref": f"{self._axis} domain"}
+            words = {"text": label, "font": {"size": 11}, "textposition": "top center"}
+            self._shapes.append({"type": "rect", "line": line, "label": words, **box})
+
     def light_taps(self, offsets: Sequence[float]) -> None:
         """In the latest row, light what the current step reads, relative to the cursor."""
         self.cursor["taps"] = {"axis": self._axis, "offsets": list(offsets)}
@@ -170,6 +184,7 @@ class Timeline:
         inner = sum(height + GAP for _, height, _ in self._rows) - GAP
         layout = base_layout(inner + TOP + BOTTOM, l=150, b=BOTTOM)
         layout |= {"showlegend": False, "annotations": [], "meta": {"nnviz": self.cursor}}
+        layout["shapes"] = self._shapes
         layout["xaxis"] = {
             "range": self.range,
             "side": "top",

@@ -64,7 +64,7 @@ def backward_scene(flow: Flow, view: View) -> Scene:
     )
     sentence = (
         f"At {number('distance', 'd', 'b')} steps back, the gradient of the {kind.name}'s memory "
-        f"has size {number('size', 'e', 'b')}. "
+        f"has size {number('size', 'e', 'b')} over all units. "
     )
     if kind.keep_gate:
         gate = kind.quantities[kind.keep_gate].title

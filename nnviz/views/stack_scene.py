@@ -38,12 +38,15 @@ def stack_scene(traces: Mapping[str, SequentialTrace], view: View) -> Scene:
     first = next(iter(traces.values()))
     found = levels(first)
     values = first.input if view.layer < 0 else found[view.layer].traces[-1].output
+    whose = "Channel 0" if values.shape[-2] > 1 else "The value"
+    whose += " in the upper stack" * (len(traces) > 1)
+    number = '<b data-value="output" data-quantity="output"></b>'
     html = '<div class="nv-cone" data-drawing></div>' * len(traces)
     html += (
         '<div class="nv-legend"><span><i class="nv-key-below"></i> what it reads</span>'
         '<span><i class="nv-key-above"></i> what it reaches</span>'
         '<span><i class="nv-key-future"></i> an output that reads its future</span>'
-        '<span>Its value is <b data-value="output" data-quantity="output"></b>.</span>'
+        f"<span>{whose} is {number} here.</span>"
         "<span>Click any dot.</span></div>"
     )
     return Scene(

@@ -12,7 +12,7 @@ from nnviz.kernels.arrays import Array
 from nnviz.kernels.sweep import Sweep
 from nnviz.modules.feedforward import WindowTrace
 from nnviz.modules.recurrent_trace import RecurrentTrace
-from nnviz.views.figure import POSITIVE, Figure, Timeline, largest
+from nnviz.views.figure import POSITIVE, Figure, Timeline, largest, text
 from nnviz.views.scene import View
 from nnviz.views.window_scene import plain_poolings
 
@@ -27,8 +27,10 @@ def signal_row(
     count = values.shape[1]
     if count > LINES:
         shown = values[:, :BANDS]
-        title += f" ({BANDS} of {count})" * (count > BANDS)
-        timeline.heat(title, shown, range(shown.shape[1]), limit=largest(shown), picks=False, **x)
+        title += f"<br>{BANDS} of {count}" * (count > BANDS)
+        named = len(names) == count <= 8 and max(map(len, names)) <= 9
+        labels = list(map(text, names)) if named else range(shown.shape[1])
+        timeline.heat(title, shown, labels, limit=largest(shown), picks=False, **x)
         return
     if len(names) != count or len(set(names)) < count:
         names = [f"channel {channel}" for channel in range(count)]
@@ -45,6 +47,8 @@ def quantity_row(timeline: Timeline, sweep: Sweep, name: str, view: View, prefix
     if name == "hidden" and limit == 1:
         limit = next((each for each in (0.25, 0.5) if largest(values) <= each), 1)
     timeline.heat(prefix + quantity.title, values, units, quantity.colour, limit)
+    if name in sweep.replaced:
+        timeline.outline("forced", sweep.replaced[name])
 
 
 def recurrent_timeline(
@@ -118,7 +122,9 @@ def window_timeline(trace: WindowTrace, view: View, channels: Sequence[str] = ()
     if len(x) <= LINES:
         padding = np.r_[-window.left : 0, length : length + window.right]
         heights = window.pad(x)[0, padding + window.left]
-        timeline.marks("padding", padding, heights, "square-open", size=8)
+        timeline.marks(
+            "padding", padding, heights, "square-open", size=8 if len(padding) <= 12 else 3
+        )
         dropped = dropped_samples(trace)
         timeline.marks(
             "dropped: no window reads it", dropped, x[0, dropped], "circle-open", POSITIVE

@@ -72,6 +72,7 @@ def _conv_scene(trace: WindowTrace, view: View, with_sums: bool) -> Scene:
         "input": trace.window.pad(batch_row(trace.input, view.row)[channels]),
         "reads": read.tolist(),
         "showsUnread": everything,
+        "biased": options.bias,
         "weights": weight[units, :drawn],
         "note": f"{drawn} of {per_group} channels drawn; the sum has all" * (drawn < per_group),
     }
@@ -82,7 +83,8 @@ def _conv_scene(trace: WindowTrace, view: View, with_sums: bool) -> Scene:
         "output",
         "one position",
         f"y = Σ w·x{' + b' * options.bias}, over {count} tap{'s' * (count > 1)}",
-        f"= {number('products')}{number('bias', '+') * options.bias} = "
+        f"= {number('products')}{number('bias', '+')} " * options.bias
+        + "= "
         + readout("output", "output"),
         "var(--nv-accent)",
         "output",

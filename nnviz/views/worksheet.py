@@ -57,7 +57,9 @@ def _line(name: str, total: Sum, step: int, column: int, answers: bool) -> str:
     if not answers:
         return f"<tr><th>{name}</th><td></td><td></td></tr>"
     working = " + ".join(
-        " × ".join(f"({_number(part)})" if part < 0 else _number(part) for part in term.factors)
+        " × ".join(
+            f"({_number(part)})" if round(part, 3) < 0 else _number(part) for part in term.factors
+        )
         for term in total.terms(step, column)
     )
     reached = _number(total.total[step, column].item())
@@ -67,6 +69,8 @@ def _line(name: str, total: Sum, step: int, column: int, answers: bool) -> str:
         )
     elif total.activation:
         working = f"({working}){total.activation} = ({reached}){total.activation}"
+    elif len(total.groups[0].labels) == 1 and "×" in total.groups[0].labels[0]:
+        working = f"<i>{' + '.join(group.labels[0] for group in total.groups)}</i> = {working}"
     result = f"{total.result[step, column]:z.3f}".replace("-", "−")
     return f"<tr><th>{name}</th><td>{working}</td><td><b>{result}</b></td></tr>"
 

@@ -214,8 +214,20 @@ def test_the_back_button_undoes_a_change(open_app):
     expect(page.locator(".st-key-hidden_size input")).to_have_value("3")
 
 
+def test_one_press_of_back_returns_to_the_last_page_as_it_was(open_app):
+    page = open_app("train?hidden_size=7&length=30")
+    page.get_by_role("link", name="GRU", exact=True).click()
+    in_address(page, weights="latch")
+    settle(page)
+    page.go_back()
+    in_address(page, task="first_bit", hidden_size=7)
+    expect(page.get_by_role("heading", name="Train", exact=True)).to_be_visible()
+    expect(page.locator(".st-key-hidden_size input")).to_have_value("7")
+    expect(page.locator(".st-key-length input")).to_have_value("30")
+
+
 def test_the_gradient_player_runs_backward_with_autograds_numbers(open_app):
-    page = open_app(f"gradients?keep_bias=0&cell=gru&{VALUES}")
+    page = open_app(f"gradients?keep_bias=0&cell=gru&unit=0&{VALUES}")
     twin = twin_of(nnviz.GRU(2, 32, seed=0, dtype="float64"))
     wires = step_by_step(twin, leaf(X.T[:, None]).double(), [torch.zeros(1, 32).double()])
     wires["hidden"][-1].sum().backward()

@@ -97,6 +97,14 @@ def test_which_outputs_read_the_future(padding):
     assert any(wanted) == (padding == "same")
 
 
+@pytest.mark.parametrize("padding", ["same", "causal"])
+def test_after_a_pool_the_future_starts_past_the_pooled_samples(padding):
+    model = stacks.build(stacks.parse(f"pool:2:2,conv:3:1:1:{padding}"))
+    wanted = [support(model, 9, t).max() > 2 * t + 1 for t in range(4)]
+    assert levels(model.trace(np.ones((1, 9))))[-1].future.tolist() == wanted
+    assert any(wanted) == (padding == "same")
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

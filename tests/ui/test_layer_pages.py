@@ -149,6 +149,7 @@ def test_forcing_a_gate_breaks_the_latch_and_undo_mends_it():
     rerun(button(app, "Force it").click())
     assert link_of(app)["force"] == "forget_gate:0:0-0:9-11:0:0"
     assert abs(on_screen(app, "cell")[12, 0]) < 1e-3 < 0.6 < before[12, 0]
+    assert sent_to(app, "player")[0]["position"]["t"] == 9
     assert any("part at step 9" in each.value for each in app.markdown)
     rerun(button(app, "Back to the preset").click())
     np.testing.assert_array_equal(on_screen(app, "cell"), before)

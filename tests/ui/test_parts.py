@@ -80,6 +80,7 @@ def test_an_answer_key_works_out_to_pytorchs_numbers(make):
     setup = Setup(make, None, Prepared(oracle.noise(9, 2, 2), ["a", "b"], []))
     trace = exercise(setup, variant=3, steps=3)
     key = html.unescape(worksheet(trace, 3, answers=True)).replace("−", "-")
+    key = re.sub("<i>.*?</i> = ", "", key)  # the same line in symbols
     lines = re.findall(r"<tr><th>([^<]+)</th><td>([^<]+)</td><td><b>([^<]+)</b>", key)
     names = {"σ": lambda x: 1 / (1 + np.exp(-x)), "tanh": np.tanh}
     for _, working, result in lines:

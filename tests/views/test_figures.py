@@ -60,6 +60,13 @@ def test_the_other_figures_are_valid():
         check(timelines.difference_timeline("hidden", X[:, 0], X[:, 1], units, 2))
 
 
+def test_the_timeline_frames_the_steps_that_a_hook_replaced():
+    gru = nnviz.GRU(6, 2)
+    gru.register_gate_hook("update_gate", lambda event: 0 if event.step in (2, 3, 8) else None)
+    frames = nnviz.plot(gru.trace(X)).layout.shapes
+    assert [(each.x0, each.x1) for each in frames] == [(1.5, 3.5), (7.5, 8.5)]
+
+
 def test_plot_draws_the_traces_own_numbers_on_fixed_scales():
     trace = TRACES["lstm"]()
     figure = nnviz.plot(trace, layer=-1, reverse=True, units=[2, 0])

@@ -1,12 +1,14 @@
 // Hosts the player in a Streamlit page. Streamlit calls this function again on every run.
 
-function writePosition({ t, unit, layer, reverse, row, why }) {
+function writePosition({ t, unit, layer, reverse, row, why }, { units }) {
   const url = new URL(location.href);
   url.searchParams.set("t", t);
-  for (const [key, value] of Object.entries({ unit, reverse, row, why })) {
+  for (const [key, value] of Object.entries({ reverse, row, why })) {
     if (value) url.searchParams.set(key, value);
     else url.searchParams.delete(key);
   }
+  if (unit || units[0]) url.searchParams.set("unit", unit);
+  else url.searchParams.delete("unit");
   if (layer || url.searchParams.has("layer")) url.searchParams.set("layer", layer);
   if (url.href !== location.href) history.replaceState(history.state, "", url);
 }
@@ -16,7 +18,7 @@ function startPlayer(parent, demo) {
   let timer;
   const flush = () => {
     timer = null;
-    if (!demo && player.root.isConnected && location.pathname === path) writePosition(player.position);
+    if (!demo && player.root.isConnected && location.pathname === path) writePosition(player.position, player.scene.view);
   };
   const player = new Player(parent, {
     // Browsers limit how often the address may change, so playing writes it a few times a second.

@@ -12,7 +12,24 @@ function copyText(text) {
   return copied;
 }
 
+// A page completes its address as it opens. If that made a history entry, Back would return to the
+// bare address, which would be completed again, and so never leave the page.
+function keepBackWorking() {
+  const push = history.pushState.bind(history);
+  let acted = false;
+  for (const type of ["pointerdown", "keydown", "change", "popstate"]) {
+    addEventListener(type, () => (acted = type !== "popstate"), true);
+  }
+  history.pushState = (state, title, url) => {
+    if (acted || new URL(url, location).pathname !== location.pathname) push(state, title, url);
+    else history.replaceState(state, title, url);
+    acted = false;
+  };
+  return true;
+}
+
 export default function ({ data, parentElement, setTriggerValue }) {
+  window.nnvizBackWorks ??= keepBackWorking();
   let bar = parentElement.querySelector(".nv-toolbar");
   if (!bar) {
     bar = parentElement.appendChild(Object.assign(document.createElement("div"), { className: "nv nv-toolbar" }));

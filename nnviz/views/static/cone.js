@@ -33,12 +33,12 @@ function coneSentence(rows, lit, chosenRow, t) {
   const reaches = outputs.size ? `reaches ${outputs.size} of ${rows.at(-1).length} outputs (${extent(outputs)})` : "reaches no output";
   if (chosenRow === 0) return `Input ${t} ${reaches}.`;
   const holes = inputs.size ? Math.max(...inputs) - Math.min(...inputs) + 1 - inputs.size : 0;
-  const ahead = rows[chosenRow].future ? [...inputs].filter((input) => input > t).length : null;
+  const ahead = rows[chosenRow].future ? [...inputs].filter((input) => input >= (t + 1) * rows[chosenRow].jump).length : null;
   return [
     `Position ${t} of layer ${chosenRow - 1} reads ${inputs.size} input${inputs.size === 1 ? "" : "s"}`,
     inputs.size ? ` (${extent(inputs)}${holes ? `, with ${holes} holes` : ""})` : "",
     chosenRow < rows.length - 1 ? ` and ${reaches}.` : ".",
-    ahead === null ? "" : ahead ? ` ${ahead} of them lie in its future.` : " None lies in its future.",
+    ahead === null ? "" : ahead ? ` ${ahead} of them ${ahead === 1 ? "lies" : "lie"} in its future.` : " None lies in its future.",
   ].join("");
 }
 

@@ -22,7 +22,7 @@ function drawGrid(grid, position, scene, available) {
     for (let t = start; t < start + room; t++) {
       const [x, box] = [left + (t - start) * pitch, pitch - 13];
       const level = t < grid.length ? Math.sqrt(wireLevel(valueAt(sweep.level, t, 0) / largestOf(sweep.level))) : 0;
-      body += `<g data-go="${go} t=${t}"><rect class="nv-box ${t < grid.length ? "" : "nv-idle"}" ${open ? `data-lit="t=${t}"` : ""} x="${x}" y="${y + 1}" width="${box}" height="16" rx="3" fill-opacity="${0.04 + 0.4 * level}"/>
+      body += `<g data-go="${go} t=${t}"><rect class="nv-box ${t < grid.length ? "" : "nv-idle"}" ${open ? `data-lit="t=${t}"` : ""} x="${x}" y="${y + 1}" width="${box}" height="16" rx="3" fill-opacity="${0.02 + 0.2 * level}"/>
         ${svgText(x + box / 2, y + 13, t)}</g>`;
       if (t + 1 < Math.min(grid.length, start + room)) {
         const [base, tip] = sweep.reverse ? [10, 3] : [3, 10];

@@ -62,7 +62,7 @@ class Player {
     this.position = { t: clamp(position.t, 0, scene.steps - 1), unit, why, layer, reverse: +reverse, row };
     if (scene.html !== this.html) this.find(".nv-scene").innerHTML = this.html = scene.html;
     this.update = bind(this.root, scene.arrays);
-    this.root.dataset.steps = scene.steps;
+    Object.assign(this.root.dataset, { steps: scene.steps, picture: scene.drawings[0]?.type ?? "" });
     this.find("[data-key=t]").max = scene.steps - 1;
     this.drawSelects();
     if (firstTime) this.listen();

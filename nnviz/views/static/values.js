@@ -39,6 +39,7 @@ function fixed(value, digits = 3) {
 const FORMATS = {
   "": fixed,
   d: String,
+  "-": (v) => (isNaN(v) ? "–" : fixed(v)), // where NaN stands for a value that does not exist
   e: (v) => (v === 0 ? "0" : isFinite(v) && (Math.abs(v) < 0.01 || Math.abs(v) >= 1e3) ? v.toExponential(2) : fixed(v)),
   "+": (v) => (fixed(v).startsWith("-") ? ` − ${fixed(-v)}` : ` + ${fixed(v)}`),
   "(": (v) => (fixed(v).startsWith("-") ? `(${fixed(v)})` : fixed(v)),

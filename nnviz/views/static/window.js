@@ -8,9 +8,9 @@ function windowCell(x, y, width, height, value, scale, classes = "") {
   const level = isNaN(value) ? 0 : Math.min(1, Math.abs(value) / scale);
   const box = `x="${x + Math.min(1, width / 8)}" y="${y}" width="${Math.max(0.6, width - Math.min(2, width / 4))}" height="${height - 2}" rx="2"`;
   const digits = Math.abs(value) >= 100 ? 0 : Math.abs(value) >= 10 ? 1 : 2;
-  const text = Math.abs(value) >= 1e4 && isFinite(value) ? value.toExponential(0) : fixed(value, digits);
+  const text = Math.abs(value) >= 1e5 && isFinite(value) ? value.toExponential(width >= 44 ? 1 : 0).replace("+", "") : fixed(value, digits);
   const label = width >= 31 ? text : isNaN(value) ? "×" : "";
-  return `<g class="nv-cell ${signClass(value)} ${classes}"><rect ${box} fill-opacity="${0.06 + 0.6 * level}"/>
+  return `<g class="nv-cell ${signClass(value)} ${classes} ${Math.min(width, height) < 14 ? "nv-tiny" : ""}"><rect ${box} fill-opacity="${0.06 + 0.6 * level}"/>
     ${height >= 13 ? svgText(x + width / 2, y + height / 2 + 3.5, label) : ""}</g>`;
 }
 
@@ -85,7 +85,12 @@ function drawWindow(view, { t }, scene, _available, column) {
     const index = step === t || width >= 22 ? svgText(x + width / 2, outputY + 39, step, 'text-anchor="middle" class="nv-soft"') : "";
     body += `<g data-go="t=${step}">${cell}${index}</g>`;
   }
-  body += svgText(0, outputY - 8, view.note, 'class="nv-soft"');
+  if (view.biased) {
+    const toLeft = outputX(t) > WINDOW_WIDTH - 130;
+    const words = `sum ${FORMATS["+"](valueAt(scene.arrays.bias, t, column))} bias`;
+    body += svgText(outputX(t) + pitch / 2 + (toLeft ? -30 : 30), outputY - 5, words, toLeft ? 'text-anchor="end"' : "");
+  }
+  body += svgText(0, 290, view.note, 'class="nv-soft"');
   const frame = `<rect class="nv-frame" x="${xOf(first) - 2}" y="15" width="${span * pitch + 4}" height="${y - 14}" rx="6"/>`;
-  return svgPicture(WINDOW_WIDTH + 8, 280, "The window over its input", frame + body);
+  return svgPicture(WINDOW_WIDTH + 8, view.note ? 294 : 280, "The window over its input", frame + body);
 }

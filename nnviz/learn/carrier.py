@@ -1,0 +1,38 @@
+"""Which unit of a trained layer carries the task's answer."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from nnviz.kernels.arrays import Array
+from nnviz.learn.settings import Settings
+from nnviz.learn.tasks import TASKS
+
+
+class Carrier(NamedTuple):
+    unit: int
+    correlation: float  # of its memory with the answer, without the sign
+    keeps: float | None  # the mean of its keep gate, if it has one
+
+
+def _on_held_out(layer: Any, settings: Settings) -> tuple[Any, Array]:
+    inputs, targets = TASKS[settings.task].held_out(settings.length)
+    if settings.task == "first_bit":  # a memory holds the bit all the way, not only at the end
+        targets = np.broadcast_to(targets[-1], targets.shape)
+    steps, scored = layer.trace(inputs).layer(), ~np.isnan(targets)
+    with np.errstate(all="ignore"):  # a unit that never moves correlates with nothing
+        found = np.corrcoef(targets[scored], getattr(steps, layer.kind.memory)[scored].T)[0, 1:]
+    return steps, np.nan_to_num(found)
+
+
+def correlations(layer: Any, settings: Settings) -> Array:
+    """Of each unit's memory with the answer, on the held-out batch."""
+    return _on_held_out(layer, settings)[1]
+
+
+def carrier(layer: Any, settings: Settings) -> Carrier:
+    """The unit whose memory follows the answer most closely."""
+    steps, found = _on_held_out(layer, settings)
+    unit, gate = int(np.abs(found).argmax()), layer.kind.keep_gate
+    keeps = float(getattr(steps, gate)[:, :, unit].mean()) if gate else None
+    return Carrier(unit, float(abs(found[unit])), keeps)
