@@ -47,6 +47,10 @@ def _backward(nonlinearity: str, past: History, grads: Buffers, carried: list[Ar
     return Backward(step, local, local)
 
 
+def _no_wires(past: History) -> Buffers:
+    return {}
+
+
 def _wire_gradients(nonlinearity: str, past: History, grads: Buffers) -> Buffers:
     """Of the sum, which hands it unchanged to W x and to U h."""
     names = "hidden.sum", "hidden.input", "hidden.recurrent"
@@ -63,7 +67,7 @@ def _kind(nonlinearity: str) -> CellKind:
         wire_symbols={},
         forward=partial(_forward, nonlinearity),
         backward=partial(_backward, nonlinearity),
-        wires=lambda past: {},
+        wires=_no_wires,
         wire_gradients=partial(_wire_gradients, nonlinearity),
     )
 

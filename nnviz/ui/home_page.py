@@ -19,7 +19,7 @@ from nnviz.ui.shell import PAGES, link_to
 from nnviz.ui.text import plain
 from nnviz.views.recurrent_scene import recurrent_scene
 from nnviz.views.scene import View
-from nnviz.views.timelines import recurrent_timeline
+from nnviz.views.trace_figures import recurrent_timeline
 
 _PRESET, _ECG = HAND_BUILT["LSTM"]["heartbeat"], SAMPLES["ecg"]
 DOORS = {

@@ -1,5 +1,6 @@
 """What surrounds every page: the menu, the title, the toolbar and the notices."""
 
+import gc
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
@@ -14,6 +15,9 @@ from nnviz.ui.layers import LAYER_PAGES
 from nnviz.ui.link import Link, spelled, switch
 from nnviz.ui.share import share_dialog
 from nnviz.ui.text import plain
+
+# The imported libraries never become garbage. Frozen, they are skipped by every later collection.
+gc.freeze()
 
 
 class Page(NamedTuple):

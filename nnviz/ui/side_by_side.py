@@ -8,7 +8,7 @@ from nnviz.ui.link import choice, switch, whole
 from nnviz.ui.text import plain
 from nnviz.views.recurrent_scene import side_by_side_scene
 from nnviz.views.scene import View
-from nnviz.views.timelines import side_by_side_timeline
+from nnviz.views.trace_figures import side_by_side_timeline
 
 COMPARE = switch("compare", "Beside GRU and LSTM", "Run all three cells on one signal.")
 _STORIES = {

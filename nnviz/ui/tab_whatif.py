@@ -11,7 +11,7 @@ from nnviz.ui.link import Link
 from nnviz.ui.setup import Setup
 from nnviz.ui.tab_weights import undo_buttons
 from nnviz.views.scene import View
-from nnviz.views.timelines import difference_timeline
+from nnviz.views.trace_figures import difference_timeline
 
 _SETTINGS = {"Shut (0)": 0.0, "Open (1)": 1.0, "A value": None}
 

@@ -10,7 +10,7 @@ from nnviz.views.figure import Figure
 from nnviz.views.recurrent_scene import recurrent_scene
 from nnviz.views.scene import Scene, View
 from nnviz.views.stack_scene import stack_scene, stack_timeline
-from nnviz.views.timelines import recurrent_timeline, window_timeline
+from nnviz.views.trace_figures import recurrent_timeline, window_timeline
 from nnviz.views.window_scene import window_scene
 
 

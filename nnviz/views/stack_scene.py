@@ -8,9 +8,10 @@ from nnviz.explain.stack import Level, levels
 from nnviz.explain.terms import batch_row
 from nnviz.io.code import constructor
 from nnviz.modules.sequential import SequentialTrace
-from nnviz.views.figure import Figure, Timeline
+from nnviz.views.figure import Figure
 from nnviz.views.scene import Scene, View
-from nnviz.views.timelines import signal_row
+from nnviz.views.timeline import Timeline
+from nnviz.views.trace_figures import signal_row
 
 
 def _title(index: int, level: Level) -> str:

@@ -12,18 +12,10 @@ from nnviz.learn.samples import values_of
 from nnviz.learn.settings import Settings
 from nnviz.learn.tasks import Example, FirstBit, Sunspots
 from nnviz.learn.training import Run
-from nnviz.views.figure import (
-    LINE_COLOURS,
-    NEGATIVE,
-    NEUTRAL,
-    POSITIVE,
-    Figure,
-    Timeline,
-    base_layout,
-    fade,
-)
+from nnviz.views.figure import NEGATIVE, NEUTRAL, POSITIVE, Figure, base_layout, fade
 from nnviz.views.scene import View
-from nnviz.views.timelines import quantity_row, signal_row
+from nnviz.views.timeline import LINE_COLOURS, Timeline
+from nnviz.views.trace_figures import quantity_row, signal_row
 
 HEIGHT = 215
 TRUTH, OURS, OTHER = LINE_COLOURS[:3]  # the order in which a timeline's row uses them

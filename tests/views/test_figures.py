@@ -9,7 +9,7 @@ import pytest
 
 import nnviz
 from nnviz.learn import gradient_flow
-from nnviz.views import gradient_scene, timelines
+from nnviz.views import gradient_scene, trace_figures
 from nnviz.views.any_trace import scene_of, timeline_of
 from nnviz.views.export import page_html
 from nnviz.views.figure import enlarged, packed
@@ -56,8 +56,8 @@ def test_the_other_figures_are_valid():
     check(gradient_scene.influence_figure(gradient_flow.influence(layers["GRU"], X[:, 0])))
     for units in (0,), (0, 1):
         traces = {name: each.trace for name, each in flows.items()}
-        check(timelines.side_by_side_timeline(traces, View(units)))
-        check(timelines.difference_timeline("hidden", X[:, 0], X[:, 1], units, 2))
+        check(trace_figures.side_by_side_timeline(traces, View(units)))
+        check(trace_figures.difference_timeline("hidden", X[:, 0], X[:, 1], units, 2))
 
 
 def test_the_timeline_frames_the_steps_that_a_hook_replaced():

@@ -26,10 +26,10 @@ function drawCursor(chart, { t, unit }) {
   const box = (name, centre, wide, top, height) =>
     `<i class="${name}" style="left:${(centre - wide / 2).toFixed(1)}px;width:${wide}px;top:${top}px;height:${height}px"></i>`;
   let html = box("nv-cursor", 0, 2, plot.t, plot.h);
-  for (const { axis, units } of bands.filter((band) => band.units.includes(unit))) {
-    const [yaxis, band] = [axisOf(chart, axis), units.indexOf(unit)];
-    const top = pixelOf(yaxis, band - 0.5);
-    html += box("nv-spot", 0, Math.max(8, width * Math.abs(spacing)), top, pixelOf(yaxis, band + 0.5) - top);
+  for (const { axis, units, top: first, height } of bands.filter((band) => band.units.includes(unit))) {
+    const [yaxis, edge] = [axisOf(chart, axis), first + height * units.indexOf(unit)];
+    const top = pixelOf(yaxis, edge);
+    html += box("nv-spot", 0, Math.max(8, width * Math.abs(spacing)), top, pixelOf(yaxis, edge + height) - top);
   }
   for (const offset of taps?.offsets ?? []) {
     const yaxis = axisOf(chart, taps.axis);
@@ -51,8 +51,8 @@ function pickedOnChart(event) {
   const frame = chart.getBoundingClientRect();
   const [x, y, xaxis] = [event.clientX - frame.left, event.clientY - frame.top, axisOf(chart, "x")];
   const picked = x < xaxis._offset ? {} : { t: Math.round((valueAtPixel(xaxis, x) - origin) / spacing) };
-  for (const { axis, units } of bands) {
-    const unit = units[Math.round(valueAtPixel(axisOf(chart, axis), y))];
+  for (const { axis, units, top, height } of bands) {
+    const unit = units[Math.floor((valueAtPixel(axisOf(chart, axis), y) - top) / height)];
     if (unit !== undefined) picked.unit = unit;
   }
   return picked;

@@ -12,8 +12,9 @@ from nnviz.kernels.arrays import Array
 from nnviz.kernels.sweep import Sweep
 from nnviz.modules.feedforward import WindowTrace
 from nnviz.modules.recurrent_trace import RecurrentTrace
-from nnviz.views.figure import POSITIVE, Figure, Timeline, largest, text
+from nnviz.views.figure import POSITIVE, Figure, largest, text
 from nnviz.views.scene import View
+from nnviz.views.timeline import Timeline
 from nnviz.views.window_scene import plain_poolings
 
 LINES = 4  # more channels than this are drawn as bands
