@@ -69,17 +69,27 @@ class _Ready(go.Figure):  # type: ignore[misc]
     a run, so the tests check each kind of figure instead."""
 
     def __init__(self, figure: Figure) -> None:
-        self.__dict__["_ready"] = packed(figure)
+        self.__dict__["_ready"] = figure
 
     def to_dict(self) -> Figure:
         return self.__dict__["_ready"]
 
 
-def chart(key: str, figure: Figure, description: str) -> None:
+def chart(link: Link, key: str, figure: Figure, description: str) -> None:
+    """Streamlit replaces a chart whose figure changes, which blinks and draws it twice. So a chart
+    that stays on screen at one height keeps its first figure, and a script draws the new one."""
+    new = packed(figure)
+    first, redrawn = link.charts_before.get(key, (new, False))
+    if first["layout"]["height"] != new["layout"]["height"]:
+        first, redrawn = new, False
+    redrawn = redrawn or new != first
+    link.charts[key] = first, redrawn
     st.plotly_chart(
-        _Ready(figure),
+        _Ready(first),
         key=f"_chart_{key}",
         height=figure["layout"]["height"],
         config={"displayModeBar": False},
         alt=description,
     )
+    if redrawn:
+        mount("live_charts", f"_redraw_{key}", {key: new})

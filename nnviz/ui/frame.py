@@ -117,7 +117,7 @@ class Frame:
         browser.player(self.link, scene, hidden)
 
     def chart(self, key: str, figure: Figure, description: str) -> None:
-        browser.chart(key, enlarged(figure) if self.presenting else figure, description)
+        browser.chart(self.link, key, enlarged(figure) if self.presenting else figure, description)
 
     def tabs(self, contents: Mapping[str, Callable[[], None]]) -> None:
         """Only the open tab's function runs."""

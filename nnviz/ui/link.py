@@ -80,6 +80,9 @@ class Link:
         self.notices: list[tuple[str, str]] = []  # ("info" or "warning", sentence)
         self.history: list[dict[str, str | None]] = []  # for undo
         self.epoch = 0  # rises when the link, rather than the player, decides the position
+        # The charts of this run and of the one before, for `browser.chart`.
+        self.charts: dict[str, Any] = {}
+        self.charts_before: dict[str, Any] = {}
         self._ahead = False  # of what the browser last sent
         self._arrived = True  # by navigation, so the browser's widgets may hold anything
 
@@ -92,6 +95,7 @@ class Link:
         # Two quick changes can outrun the browser's address bar, so a callback's link wins.
         if not link._ahead and link.values != (given := st.query_params.to_dict()):
             link.values, link._arrived = given, True
+        link.charts_before, link.charts = link.charts, {}
         st.session_state["_link"] = link
         return link
 

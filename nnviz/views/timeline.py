@@ -99,12 +99,13 @@ class Timeline:
                 f'<span style="color:{colour}">□</span> 0  <span style="color:{colour}">■</span> 1'
             )
         # A bare number beside a band would read as a value, so the first says what it counts.
-        counted = count > 8 and list(units) == sorted(units)  # so the rest can be inferred
-        ticks = list(range(0, count, 3 if counted else 1)) if count > 1 else []
+        counted = picks and list(units) == sorted(units)  # so the rest can be inferred
+        every = 3 if count > 8 and (counted or not picks) else 2 if count > 4 and counted else 1
+        ticks = list(range(0, count, every)) if count > 1 else []
         word = "unit " if picks else "ch. " * isinstance(units[0], int)
         row = self._row(
             f'<span style="color:{colour}">▍</span><b>{title}</b><br>{key}',
-            max(int(np.clip(count * 18, 40, 112)), 11 * len(ticks)),
+            max(40 if count <= 2 else 54 if count <= 8 else 112, 11 * len(ticks)),
             of_bands=True,
         )
         band = (row.bottom - row.top) / count

@@ -264,3 +264,19 @@ def test_a_restart_keeps_the_view(new_page):
         page.goto(link)
         at_step(page, 5)
         assert readout(page) == before
+
+
+def test_the_timeline_shows_the_new_numbers_after_a_change_and_a_resize(open_app):
+    page = open_app(LSTM)
+    hidden = "document.querySelector('.js-plotly-plot')?._fullData?.findLast(each => each.z).z"
+    for units, width in (4, 1366), (5, 1366), (5, 1100), (3, 1100), (2, 1100):
+        page.locator(".st-key-hidden_size input").fill(str(units))
+        page.keyboard.press("Enter")
+        page.set_viewport_size({"width": width, "height": 768})
+        settle(page)
+        page.wait_for_timeout(500)
+        drawn = page.wait_for_function(
+            f"(z => z?.length === {units} && z.map(r => [...r]))({hidden})"
+        )
+        wanted = expected(nnviz.LSTM(2, units, seed=3), X.T)[0].T
+        np.testing.assert_allclose(drawn.json_value(), wanted, atol=1e-5)

@@ -1,4 +1,4 @@
-// Draws each figure into the empty chart that Streamlit keeps under its key.
+// Draws each figure into the chart that Streamlit keeps under its key.
 
 export default function ({ data, parentElement }) {
   const revision = performance.now();
@@ -12,7 +12,7 @@ export default function ({ data, parentElement }) {
       window.Plotly.react(chart, traces, layout);
     }
   };
-  // Plotly loads after this script, and Streamlit may put its empty figure back.
+  // Plotly loads after this script, and Streamlit may put its own figure back.
   clearInterval(parentElement.nnvizTimer);
   const timer = setInterval(() => (parentElement.isConnected ? draw() : clearInterval(timer)), 100);
   parentElement.nnvizTimer = timer;
