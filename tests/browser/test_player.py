@@ -246,7 +246,7 @@ def test_copy_link_gives_this_very_view_and_a_qr_code(open_app):
     page.get_by_role("button", name="Copy link").click()
     dialog = page.get_by_role("dialog")
     expect(dialog).to_contain_text("points at localhost")
-    link = dialog.locator("code").inner_text()
+    link = dialog.locator("code", has_text="http").inner_text()
     assert dict(parse_qsl(urlsplit(link).query)).items() >= {"t": "5", "unit": "1"}.items()
     assert page.evaluate("navigator.clipboard.readText()") == link
     assert dialog.get_by_alt_text("QR code").evaluate("image => image.naturalWidth") > 100

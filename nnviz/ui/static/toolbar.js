@@ -21,8 +21,11 @@ function keepBackWorking() {
     addEventListener(type, () => (acted = type !== "popstate"), true);
   }
   history.pushState = (state, title, url) => {
-    if (acted || new URL(url, location).pathname !== location.pathname) push(state, title, url);
-    else history.replaceState(state, title, url);
+    const { pathname, search } = new URL(url, location);
+    // A fast page's keys can arrive before its path, which then belongs in the same entry.
+    const completes = pathname === location.pathname ? !acted : search && search === location.search;
+    if (completes) history.replaceState(state, title, url);
+    else push(state, title, url);
     acted = false;
   };
   return true;
