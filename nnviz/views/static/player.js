@@ -138,6 +138,8 @@ class Player {
     if (!this.scene.view.units.includes(wanted.unit)) wanted.unit = this.position.unit;
     const opened = Boolean(wanted.why) !== Boolean(this.position.why);
     this.position = { ...wanted, t: clamp(wanted.t, 0, this.scene.steps - 1) };
+    // A unit or a sum that is chosen while another scene is on its way holds there too.
+    if (this.awaited) Object.assign(this.awaited, { unit: wanted.unit, why: wanted.why });
     this.draw();
     if (opened && wanted.why && !this.scene.sums) this.host.request(this.position);
   }
