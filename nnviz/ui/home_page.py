@@ -44,8 +44,9 @@ def _heartbeat() -> RecurrentTrace:
 
 
 def show(frame: Frame) -> None:
-    for column, (name, (label, about)) in zip(st.columns(3), DOORS.items(), strict=True):
-        with column.container(key=f"door_{name}"):
+    columns = st.container(key="doors").columns(len(DOORS))
+    for column, (name, (label, about)) in zip(columns, DOORS.items(), strict=True):
+        with column:
             link_to(name, f"**{label} →** {about}", width="stretch")
 
     frame.watch(f"**An LSTM is reading a real heartbeat.** {_PRESET.watch}")

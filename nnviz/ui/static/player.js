@@ -1,5 +1,7 @@
 // Hosts the player in a Streamlit page. Streamlit calls this function again on every run.
 
+const REST = 200; // milliseconds
+
 function writePosition({ t, unit, layer, reverse, row, why }, { units }) {
   const url = new URL(location.href);
   url.searchParams.set("t", t);
@@ -17,16 +19,19 @@ function startPlayer(parent, demo) {
   const path = location.pathname;
   let timer;
   const flush = () => {
-    timer = null;
+    timer = clearTimeout(timer);
     if (!demo && player.root.isConnected && location.pathname === path) writePosition(player.position, player.scene.view);
   };
   const player = new Player(parent, {
-    // Browsers limit how often the address may change, so playing writes it a few times a second.
-    moved: () => (timer ??= setTimeout(flush, 150)),
+    // A new address costs the browser as much as several frames, so it waits for the player to rest.
+    moved: () => {
+      clearTimeout(timer);
+      timer = setTimeout(flush, REST);
+    },
     request: (position) => player.send("message", position),
   });
   // Python's own writes to the address drop the player's keys, and they come at the end of a run.
-  const guard = setInterval(() => (player.root.isConnected ? flush() : player.pause()), 400);
+  const guard = setInterval(() => (player.root.isConnected ? timer || flush() : player.pause()), 400);
   const { signal } = player.closing;
   document.addEventListener("nnviz:flush", flush, { signal });
   signal.addEventListener("abort", () => clearInterval(guard));
