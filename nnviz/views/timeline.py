@@ -1,10 +1,10 @@
 """Rows of lines and heatmaps on one time axis.
 
 Plotly's time goes by the number of axes and traces. So neighbouring heatmaps share one y axis,
-which counts pixels from the top, and the lines within a heatmap are one trace.
+which counts pixels from the top, and all the lines within them are one trace.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,6 +18,8 @@ GAP, BOTTOM = 12, 8
 TRACED_UNITS = 4  # up to this many units, a line in each band shows the exact shape
 OUTLINES = 32
 MARKS = 1500  # NaN crosses in one row, before they are thinned
+# Plotly would otherwise measure every tick label, and lay the figure out twice.
+_STILL_AXIS = {"fixedrange": True, "automargin": False, "ticklabeloverflow": "allow"}
 
 
 class _Row(NamedTuple):
@@ -36,6 +38,7 @@ class Timeline:
         self.data: list[dict[str, Any]] = []
         self._shapes: list[dict[str, Any]] = []
         self._rows: list[_Row] = []
+        self._traced: dict[str, list[Array]] = {}  # (x, y) of the lines within each axis's bands
         self._ticks: dict[str, dict[float, str]] = {}  # of each axis that heatmaps share
 
     def _row(self, title: str, height: int, of_bands: bool) -> _Row:
@@ -129,9 +132,8 @@ class Timeline:
         if count <= TRACED_UNITS and len(values) > 1:
             share = (np.where(finite, values, np.nan).clip(low, high) - low) / (high - low)
             y = np.vstack([middles + band * (0.38 - 0.76 * share), np.full(count, np.nan)])
-            times = np.tile(x["x0"] + x["dx"] * np.arange(len(y), dtype="f4"), count)
-            line = {"color": "rgba(128,128,128,0.95)", "width": 1.25, "shape": "hvh"}
-            self.add(x=times, y=y.T.ravel().astype("f4"), mode="lines", line=line, hoverinfo="skip")
+            times = np.tile(x["x0"] + x["dx"] * np.arange(len(y)), count)
+            self._traced.setdefault(row.axis, []).append(np.array([times, y.T.ravel()], "f4"))
         steps, bands = np.nonzero(~finite)
         thinned = slice(None, None, len(steps) // MARKS + 1)
         places = x["x0"] + steps[thinned] * x["dx"]
@@ -167,18 +169,16 @@ class Timeline:
 
     def figure(self, labels: Sequence[str] | None = None) -> Figure:
         inner = self._rows[-1].bottom
-        layout = base_layout(inner + TOP + BOTTOM, l=150, b=BOTTOM)
+        layout = base_layout(inner + TOP + BOTTOM, l=150, r=16, b=BOTTOM)
         layout |= {"showlegend": False, "annotations": [], "meta": {"nnviz": self.cursor}}
         layout["shapes"] = self._shapes
-        layout["xaxis"] = {
+        layout["xaxis"] = _STILL_AXIS | {
             "range": self.range,
             "side": "top",
             "anchor": "y",
-            "fixedrange": True,
             "showgrid": False,
             "zeroline": False,
             "tickformat": "d",
-            "automargin": False,  # which would lay the figure out twice
         }
         if labels is not None and len(labels) <= 120:
             ticks = {"tickvals": list(range(len(labels))), "ticktext": list(map(text, labels))}
@@ -191,12 +191,18 @@ class Timeline:
             if (marks := self._ticks.get(row.axis)) is not None:
                 axis |= {"tickmode": "array", "tickvals": [*marks], "ticktext": [*marks.values()]}
                 axis |= {"range": [row.bottom, top], "showgrid": False, "zeroline": False}
-            still = {"fixedrange": True, "automargin": False, "tickfont": {"size": 10}}
-            layout[f"yaxis{row.axis[1:]}"] = axis | still
+            layout[f"yaxis{row.axis[1:]}"] = _STILL_AXIS | axis | {"tickfont": {"size": 10}}
             middle = 1 - (row.top + row.bottom) / 2 / inner
             layout["annotations"].append(
                 {"text": row.title, "x": 0, "y": middle, "xref": "paper", "yref": "paper"}
                 | {"xanchor": "left", "yanchor": "middle", "xshift": -148, "align": "left"}
                 | {"showarrow": False, "font": {"size": 12}}
             )
-        return {"data": self.data, "layout": layout}
+        return {"data": [*self.data, *self._band_lines()], "layout": layout}
+
+    def _band_lines(self) -> Iterator[dict[str, Any]]:
+        line = {"color": "rgba(128,128,128,0.95)", "width": 1.25, "shape": "hvh"}
+        style = {"type": "scatter", "mode": "lines", "line": line, "hoverinfo": "skip"}
+        for axis, parts in self._traced.items():
+            x, y = np.hstack(parts)
+            yield style | {"x": x, "y": y, "yaxis": axis}
