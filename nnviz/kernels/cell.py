@@ -128,8 +128,9 @@ def input_product(x: Array, weight: Array, bias: Array, out: Array | None = None
     if out is None:
         out = np.empty((steps, len(weight), batch), x.dtype)
     if batch == 1:
-        np.matmul(np.ascontiguousarray(x[:, 0]), weight.T, out[:, :, 0])
-        return np.add(out, bias[:, None], out)
+        flat = out[:, :, 0]
+        np.add(np.matmul(np.ascontiguousarray(x[:, 0]), weight.T, flat), bias, flat)
+        return out
     # The bias is the weight of one more input, always 1, which saves a pass over the result.
     extended = np.ones((steps, inputs + 1, batch), x.dtype)
     extended[:, :-1] = x.transpose(0, 2, 1)

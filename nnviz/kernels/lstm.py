@@ -6,6 +6,9 @@ g = tanh(W_g x + b_g + U_g h + b'_g)
 o = σ(W_o x + b_o + U_o h + b'_o)
 """
 
+from collections.abc import Mapping
+from functools import lru_cache
+
 import numpy as np
 from numpy import add, multiply, tanh
 
@@ -18,7 +21,6 @@ from nnviz.kernels.cell import (
     Quantity,
     Tap,
     Weights,
-    blocks,
     hidden_product,
     input_product,
 )
@@ -42,45 +44,52 @@ _CELL = Quantity(
 )
 
 
+@lru_cache
+def _places(units: int) -> Mapping[str, slice]:
+    """Where each quantity lies in a step's row: c, i, f, g, o, h."""
+    gates = {name: slice(n * units, (n + 1) * units) for n, name in enumerate(_NAMES, 1)}
+    return gates | {"cell": slice(units), "hidden": slice(5 * units, None)}
+
+
 def _forward(x: Array, weights: Weights, state: list[Array], tap: Tap | None) -> Buffers:
-    h_old, c_old = state
-    units, batch = c_old.shape
+    units, batch = state[1].shape
+    # Every step works in the same row, and copies it to the record. That is cheaper than taking a
+    # view of the record for each quantity, and (c, i)·(f, g) gives both terms of the new c.
+    row = np.empty((5 * units + len(state[0]), batch), x.dtype)
+    places, all_gates = _places(units), slice(units, 5 * units)
+    c, o, h = row[:units], row[places["output_gate"]], row[places["hidden"]]
+    gates, ci, fg = row[all_gates], row[: 2 * units], row[2 * units : 4 * units]
+    h[:], c[:] = state
+    terms = np.empty((2 * units, batch), x.dtype)
+    kept, written, projection = terms[:units], terms[units:], weights.weight_hr
+
     # σ(x) = tanh(x/2)/2 + 1/2, so one tanh serves all four gates and nothing can overflow.
     half = np.array([0.5, 0.5, 1, 0.5], x.dtype).repeat(units)[:, None]
     scale = half.repeat(batch, axis=1)
     shift = 1 - scale
-    recurrent, projection = np.empty_like(scale), weights.weight_hr
-    recur, into = hidden_product(weights.weight_hh * half, recurrent)
-    # A step's row holds the old c, then i, f, g, o: one product, (c, i)·(f, g), gives both terms
-    # of the new c, which opens the next row.
-    rows = np.empty((len(x) + 1, 5 * units, batch), x.dtype)
-    rows[0, :units] = c_old
-    gates, cell = rows[:-1, units:], rows[1:, :units]
-    input_product(x, weights.weight_ih * half, add(*weights.biases()) * half[:, 0], gates)
-    hidden = np.empty((len(x), *h_old.shape), x.dtype)
-    terms = np.empty((2 * units, batch), x.dtype)
-    kept, written, scratch = terms[:units], terms[units:], np.empty_like(c_old)
+    recur, into = hidden_product(weights.weight_hh * half, gates)
+    record = np.empty((len(x), *row.shape), x.dtype)
+    bias = add(*weights.biases()) * half[:, 0]
+    inputs = input_product(x, weights.weight_ih * half, bias, record[:, all_gates])
 
-    recorded = dict(zip(_NAMES, blocks(gates, 4), strict=True))
-    factors = *blocks(rows[:, :-units], 2), recorded["output_gate"]
-    for t, a, ci, fg, o, c, h in zip(range(len(x)), gates, *factors, cell, hidden, strict=False):
-        recur(h_old, into)
-        add(multiply(tanh(add(a, recurrent, a), a), scale, a), shift, a)
+    for t, from_input in enumerate(inputs):
+        recur(h, into)
+        add(multiply(tanh(add(gates, from_input, gates), gates), scale, gates), shift, gates)
         if tap:
-            for name, values in recorded.items():
-                tap(t, name, values[t])
+            for name in _NAMES:
+                tap(t, name, row[places[name]])
         multiply(ci, fg, terms)
         add(kept, written, c)
         if tap:
             tap(t, "cell", c)
         if projection is None:
-            multiply(o, tanh(c, scratch), h)
+            multiply(o, tanh(c, h), h)
         else:
-            projection.dot(multiply(o, tanh(c, scratch), scratch), h)
+            projection.dot(o * tanh(c), h)
         if tap:
             tap(t, "hidden", h)
-        h_old = h
-    return {**recorded, "cell": cell, "hidden": hidden}
+        record[t] = row
+    return {name: record[:, place] for name, place in places.items()}
 
 
 def _backward(past: History, grads: Buffers, carried: list[Array]) -> Backward:

@@ -11,6 +11,8 @@ import numpy as np
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import Window
 
+_TILE = 2**18  # how many samples are raised to the power at a time
+
 
 def fold(values: Array, window: Window, combine: np.ufunc) -> Array:
     """Combine each window's values from left to right, which is PyTorch's order of rounding."""
@@ -48,7 +50,13 @@ def totals(x: Array, p: float, window: Window) -> Array:
 
 
 def forward(x: Array, p: float, window: Window) -> Array:
-    total = totals(x, p, window)
+    rows = x.reshape(-1, x.shape[-1])
+    total = np.empty((len(rows), window.count(x.shape[-1])), x.dtype)
+    # A few rows at a time, so that their powers stay in the cache for all K taps.
+    step = max(1, _TILE // x.shape[-1])
+    for first in range(0, len(rows), step):
+        total[first : first + step] = totals(rows[first : first + step], p, window)
+    total = total.reshape(*x.shape[:-1], total.shape[1])
     if p == 2:
         np.sqrt(total, total)
     elif not math.isinf(p):

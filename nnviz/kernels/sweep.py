@@ -97,6 +97,7 @@ def _times(sequence: Array, matrix: Array) -> Array:
     return np.tensordot(sequence, matrix, 1)
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def record(
     kind: CellKind,
     weights: Weights,
@@ -113,18 +114,18 @@ def record(
     replaced: dict[str, Array] = {}
     tap = None
     if hooks or idle is not None:
-        held = {each.name: value for each, value in zip(kind.states, start, strict=True)}
+        held = {each.name: value.copy() for each, value in zip(kind.states, start, strict=True)}
         tap = _tap(range(len(x))[order], first_step, idle, held, hooks, replaced)
-    with np.errstate(over="ignore", invalid="ignore"):
-        buffers = kind.forward(x[order], weights, start, tap)
+    buffers = kind.forward(x[order], weights, start, tap)
 
     initial = [freeze(each.view()) for each in state]
     final = [freeze(buffers[each.name][-1].T.copy()) for each in kind.states]
-    values = {name: buffer[order].transpose(0, 2, 1) for name, buffer in buffers.items()}
-    for name, value in values.items():
+    values = {}
+    for name, buffer in buffers.items():
+        value = (buffer[::-1] if reverse else buffer).mT
         if idle is not None:
             value[idle] = 0 if name == "hidden" else np.nan
-        freeze(value)
+        values[name] = freeze(value)
     for steps in replaced.values():
         freeze(steps)
     idle = None if idle is None else freeze(idle.view())
@@ -169,6 +170,6 @@ def _tap(
         if idle is not None and name in held:
             # A row outside its length hands its state on untouched, in either direction.
             np.copyto(value, held[name], where=idle[t])
-            held[name] = value
+            held[name][:] = value
 
     return tap

@@ -22,8 +22,10 @@ def as_array(value: ArrayLike, what: str, dtype: Dtype | None = None) -> Array:
         raise ValueError(f"{what} must hold real numbers, not values of dtype {array.dtype}.{hint}")
     if dtype is None:
         dtype = array.dtype if array.dtype.kind == "f" else np.dtype(np.float32)
+    if array.dtype == dtype:
+        return array
     with np.errstate(over="ignore"):
-        return array.astype(dtype, copy=False)
+        return array.astype(dtype)
 
 
 def as_copy(value: ArrayLike, what: str) -> Array:

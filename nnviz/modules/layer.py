@@ -29,6 +29,7 @@ class Layer(Module, Generic[OptionsT]):
     options_type: ClassVar[type[Any]]
     has_weights: ClassVar[bool] = True
     _options: OptionsT
+    _built_for: object = None  # the options that the parameters were built from
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -126,6 +127,7 @@ class Layer(Module, Generic[OptionsT]):
         own = {name: Parameter(as_array(each, name, self.dtype)) for name, each in values.items()}
         self._parameters = {**own, **added}
         self._built = {name: each.shape for name, each in own.items()}
+        self._built_for = self.options
 
     def _draw(self) -> None:
         if self._built:
@@ -150,6 +152,8 @@ class Layer(Module, Generic[OptionsT]):
             self.dtype = dtype
 
     def _check_fit(self) -> None:
+        if self._options is self._built_for:
+            return
         needed = dict(self.parameter_shapes(self.options))
         if needed != self._built:
             name = next(k for k in needed | self._built if needed.get(k) != self._built.get(k))
@@ -162,10 +166,10 @@ class Layer(Module, Generic[OptionsT]):
     def _weights(self, keep: bool) -> Mapping[str, Array]:
         """The parameters as plain arrays; with `keep`, as a trace's own copies."""
         self._check_fit()
-        arrays = {name: np.asarray(self._parameters[name]) for name in self._built}
+        own = self._parameters
         if keep:
-            return MappingProxyType({name: freeze(each.copy()) for name, each in arrays.items()})
-        return arrays
+            return MappingProxyType({name: freeze(np.array(own[name])) for name in self._built})
+        return {name: np.asarray(own[name]) for name in self._built}
 
     def _input(self, x: ArrayLike, keep: bool) -> Array:
         array = as_array(x, "The input", self.dtype)

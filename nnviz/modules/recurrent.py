@@ -87,23 +87,22 @@ class Recurrent(Layer[Any]):
 
     def _layout(self, x: Array, has_time: bool) -> Layout:
         batched, size = x.ndim == 2 + has_time, self.options.input_size
-        batch_first, stacked = getattr(self.options, "batch_first", False), self._stacked()
+        batch_first = getattr(self.options, "batch_first", False)
+        has_axes = batched or x.ndim == 1 + has_time
+        if has_axes and x.shape[-1] == size:
+            stacked = hasattr(self.options, "num_layers")
+            return Layout(batched, batch_first and batched, has_time, stacked)
         axes = ", ".join([*Layout(True, batch_first, has_time).sequence_axes, "input_size"])
-        if not batched and x.ndim != 1 + has_time:
+        if not has_axes:
             hint = "" if has_time else " For a whole sequence, use unroll."
             raise ValueError(
                 f"{self.name()} takes ({axes}), or the same without the batch axis, "
                 f"but the input has shape {x.shape}.{hint}"
             )
-        if x.shape[-1] != size:
-            raise ValueError(
-                f"input_size={size}, but the input's last axis has {x.shape[-1]} values. "
-                f"Its shape {x.shape} should read ({axes})."
-            )
-        return Layout(batched, batch_first and batched, has_time, stacked)
-
-    def _stacked(self) -> bool:
-        return hasattr(self.options, "num_layers")
+        raise ValueError(
+            f"input_size={size}, but the input's last axis has {x.shape[-1]} values. "
+            f"Its shape {x.shape} should read ({axes})."
+        )
 
     def _run(self, x: ArrayLike, state: Any, lengths: Any, has_time: bool, keep: bool) -> Any:
         """The trace, with `keep`; otherwise the output and the final states."""
@@ -133,11 +132,8 @@ class Recurrent(Layer[Any]):
             start, hooks = [each[row] for each in initial], self._hooks.for_sweep(layer, reverse)
             if keep:
                 record = sweep.record(kind, weights, below, start, reverse, idle, hooks)
-                sweeps[layer, reverse], hidden, end_state = (
-                    record,
-                    record.values["hidden"],
-                    record.final,
-                )
+                sweeps[layer, reverse] = record
+                hidden, end_state = record.values["hidden"], record.final
             else:
                 hidden, end_state = sweep.run(kind, weights, below, start, reverse, idle, hooks)
             outputs.append(hidden)
