@@ -1,15 +1,13 @@
 """In Chromium: the time for a step, the frame rate of playing, and the repaint after a change."""
 
-import os
-import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Page
 
+from benchmarks import chromium
 from benchmarks.classroom import VIEWS
 from benchmarks.report import table, verdict
 from benchmarks.server import serving
@@ -17,16 +15,6 @@ from benchmarks.server import serving
 PAGES = ("lstm", "gru", "conv1d", "lppool1d")
 STEPS = 500
 _LENGTHS = {"conv1d": STEPS + 3, "lppool1d": STEPS * 4}  # that give as many outputs
-
-
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    names = [os.environ.get("CHROMIUM", ""), "chromium", "chromium-browser", "google-chrome"]
-    if (path := next(filter(None, map(shutil.which, names)), None)) is None:
-        raise FileNotFoundError("Chromium is not on PATH; install it, or set CHROMIUM to its path.")
-    with sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
 
 
 def _open(page: Page, address: str, name: str, **changes: int) -> None:
@@ -87,7 +75,7 @@ def _repainting(page: Page, address: str, name: str) -> list[object]:
 
 
 def main() -> None:
-    with serving() as server, chromium() as browser:
+    with serving() as server, chromium.launched() as browser:
 
         def pages() -> Iterator[tuple[Page, str, str]]:
             for name in PAGES:

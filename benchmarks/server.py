@@ -13,6 +13,7 @@ import psutil
 import requests
 
 HOST = "127.0.0.1"
+NNVIZ = (sys.executable, "-m", "nnviz")
 
 
 class Server(NamedTuple):
@@ -62,8 +63,8 @@ def stop(server: Server) -> None:
 
 
 @contextmanager
-def serving(command: Sequence[str] = (sys.executable, "-m", "nnviz")) -> Iterator[Server]:
-    port = free_port()
+def serving(command: Sequence[str] = NNVIZ, port: int | None = None) -> Iterator[Server]:
+    port = port or free_port()
     flags = f"--server.address {HOST} --server.port {port} --server.headless true"
     with running([*command, *flags.split(), "--logger.level", "warning"], port) as server:
         yield server

@@ -4,9 +4,10 @@ import io
 from pathlib import Path
 
 from PIL import Image
-from playwright.sync_api import sync_playwright
 
-from tests.support.browser import find_chromium, free_port, serving, settle
+from benchmarks import chromium
+from benchmarks.server import serving
+from tests.support.browser import settle
 
 SIZE = {"width": 1366, "height": 768}
 COLOURS = 128
@@ -15,8 +16,8 @@ COLOURS = 128
 def record(address: str) -> list[tuple[Image.Image, int]]:
     """Each frame, and how many milliseconds it stays."""
     frames = []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=find_chromium()).new_page(viewport=SIZE)
+    with chromium.launched() as browser:
+        page = browser.new_page(viewport=SIZE)
 
         def shoot(milliseconds: int) -> None:
             frames.append((Image.open(io.BytesIO(page.screenshot())).convert("RGB"), milliseconds))
@@ -37,8 +38,8 @@ def record(address: str) -> list[tuple[Image.Image, int]]:
 
 
 if __name__ == "__main__":
-    with serving(free_port()) as address:
-        images, durations = zip(*record(address), strict=True)
+    with serving() as server:
+        images, durations = zip(*record(server.address), strict=True)
     # One palette for all frames lets each frame store only what changed.
     both = Image.new("RGB", (SIZE["width"], 2 * SIZE["height"]))
     both.paste(images[0])

@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 import requests
 
-from benchmarks.browser import chromium
+from benchmarks import chromium
 from benchmarks.classroom import table_of
 from benchmarks.server import HOST, free_port, running, serving, stop
+from tests.support.browser import need_chromium
 from tests.support.threads import in_a_thread
 
 CONFIGURATION = Path(__file__).parents[1] / "deploy/nginx.conf"
@@ -54,14 +55,12 @@ def test_visitors_at_one_address_spread_out_and_each_stays_put(cluster):
 
 
 def test_a_visitor_uploads_and_outlives_a_replica(cluster):
-    try:
-        in_a_thread(visit, *cluster)
-    except FileNotFoundError as missing:
-        pytest.skip(str(missing))
+    need_chromium()
+    in_a_thread(visit, *cluster)
 
 
 def visit(proxy, replicas):
-    with chromium() as browser:
+    with chromium.launched() as browser:
         page = browser.new_page()
         page.set_default_timeout(90_000)
         page.goto(f"{proxy.address}/lstm?signal=upload")

@@ -9,5 +9,5 @@ Array = NDArray[Any]
 
 def freeze(array: Array) -> Array:
     """Make an array that nobody else holds read-only, and return it."""
-    array.setflags(False)
+    array.setflags(write=False)
     return array

@@ -7,8 +7,9 @@ from nnviz.kernels import conv
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import Window
 from nnviz.modules.feedforward import Feedforward, WindowTrace
-from nnviz.modules.layer import Shapes, printed
+from nnviz.modules.layer import Shapes
 from nnviz.modules.options import Conv1dOptions
+from nnviz.modules.printing import printed
 from nnviz.modules.trace import Gradients
 
 

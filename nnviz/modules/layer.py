@@ -20,8 +20,6 @@ from nnviz.modules.trace import Trace
 OptionsT = TypeVar("OptionsT", bound=Options)
 Shapes = Iterator[tuple[str, tuple[int, ...]]]
 
-_LIBTORCH_WORDS = {"relu": "kReLU", "same": "'same'", "valid": "'valid'"}
-
 
 class Layer(Module, Generic[OptionsT]):
     """Takes its options' fields as constructor arguments and shows them as attributes."""
@@ -193,21 +191,3 @@ class Layer(Module, Generic[OptionsT]):
     def _description(self) -> dict[str, Any]:
         self._check_fit()
         return super()._description() | {"options": self.options.as_dict(), "seed": self.seed}
-
-
-def printed(libtorch: bool, *positional: object, **named: object) -> str:
-    """An argument list as PyTorch prints it, from Python or from C++."""
-
-    def spelled(value: object) -> str:
-        if not libtorch:
-            return str(value)
-        if isinstance(value, bool):
-            return str(value).lower()
-        if isinstance(value, str):
-            return _LIBTORCH_WORDS.get(value, f"k{value.capitalize()}")
-        if isinstance(value, tuple):
-            return str(value[0] if len(value) == 1 else list(value))
-        return f"{value:g}" if isinstance(value, float) else str(value)
-
-    keywords = [f"{name}={spelled(value)}" for name, value in named.items()]
-    return ", ".join([*map(spelled, positional), *keywords])

@@ -12,6 +12,7 @@ from nnviz.kernels.arrays import Array
 from nnviz.modules import saved_file
 from nnviz.modules.convert import Dtype, as_array, as_copy, as_dtype, as_shaped, check_device
 from nnviz.modules.parameter import Parameter
+from nnviz.modules.printing import printed_tree
 
 T = TypeVar("T")
 _STORES = ("_parameters", "_buffers", "_children")
@@ -257,15 +258,8 @@ class Module:
     def _printed(self, libtorch: bool) -> str:
         built_in = type(self).__module__.startswith("nnviz.")
         name = f"torch::nn::{self.name()}" if libtorch and built_in else self.name()
-        arguments = self._arguments(libtorch)
-        if not self._children:
-            return name if libtorch and arguments is None else f"{name}({arguments or ''})"
-        lines = [f"({key}): {child._printed(libtorch)}" for key, child in self._children.items()]
-        if arguments and libtorch:
-            name += f"({arguments})"
-        elif arguments:
-            lines.insert(0, arguments)
-        return name + "\n".join(["(", *lines]).replace("\n", "\n  ") + "\n)"
+        children = {key: child._printed(libtorch) for key, child in self._children.items()}
+        return printed_tree(libtorch, name, self._arguments(libtorch), children)
 
     def pretty_print(self) -> str:
         """The module as libtorch, PyTorch's C++ library, prints it."""

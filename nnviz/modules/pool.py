@@ -6,8 +6,8 @@ from nnviz.kernels import pool
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import Window
 from nnviz.modules.feedforward import Feedforward, WindowTrace
-from nnviz.modules.layer import printed
 from nnviz.modules.options import LPPool1dOptions
+from nnviz.modules.printing import printed
 from nnviz.modules.trace import Gradients
 
 

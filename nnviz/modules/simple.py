@@ -8,8 +8,9 @@ import numpy as np
 from nnviz.kernels.arrays import Array
 from nnviz.kernels.windows import Window
 from nnviz.modules.feedforward import Feedforward, WindowTrace
-from nnviz.modules.layer import Shapes, printed
+from nnviz.modules.layer import Shapes
 from nnviz.modules.options import ConstantPad1dOptions, LinearOptions, ReLUOptions, TanhOptions
+from nnviz.modules.printing import printed
 from nnviz.modules.trace import Gradients
 
 

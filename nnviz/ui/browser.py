@@ -1,19 +1,14 @@
-"""The bridges to the browser: the player, HTML panels, the toolbar and Plotly charts."""
+"""The bridges to the browser: the player, HTML panels and the toolbar."""
 
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-import plotly.graph_objects as go
 import streamlit as st
 from streamlit.runtime import Runtime
 
-from nnviz.modules.option import Spec
-from nnviz.ui.link import PLAYER_KEYS, Field, Link
-from nnviz.views.figure import Figure, packed
+from nnviz.ui.link import PLAYER_KEYS, Link
 from nnviz.views.scene import Scene, asset, player_script, player_style
-
-_INDEX = Spec(int, "", minimum=0, maximum=10**6)
 
 
 @cache
@@ -43,7 +38,7 @@ def mount(name: str, key: str, data: Any, on_message: Callable[[Any], None] | No
 
 def player(link: Link, scene: Scene, hidden: tuple[str, ...] = (), demo: bool = False) -> None:
     """With `demo`, it plays by itself and leaves the URL alone."""
-    position: dict[str, Any] = {key: link.get(Field(key, _INDEX, 0)) for key in ("t", "unit")}
+    position: dict[str, Any] = {key: link.index(key) for key in ("t", "unit")}
     if "unit" not in link:
         position["unit"] = scene.view.units[0]
     if "t" not in link and scene.plays_backward:
@@ -62,34 +57,3 @@ def player(link: Link, scene: Scene, hidden: tuple[str, ...] = (), demo: bool = 
 def panel(key: str, html: str, on_edit: Callable[[dict[str, str]], None] | None = None) -> None:
     """HTML of our own making. Its `data-lit` rows follow the player."""
     mount("panel", f"_panel_{key}", html, on_edit)
-
-
-class _Ready(go.Figure):  # type: ignore[misc]
-    """Streamlit takes a Figure as already checked. Checking a dict costs more than the rest of
-    a run, so the tests check each kind of figure instead."""
-
-    def __init__(self, figure: Figure) -> None:
-        self.__dict__["_ready"] = figure
-
-    def to_dict(self) -> Figure:
-        return self.__dict__["_ready"]
-
-
-def chart(link: Link, key: str, figure: Figure, description: str) -> None:
-    """Streamlit replaces a chart whose figure changes, which blinks and draws it twice. So a chart
-    that stays on screen at one height keeps its first figure, and a script draws the new one."""
-    new = packed(figure)
-    first, redrawn = link.charts_before.get(key, (new, False))
-    if first["layout"]["height"] != new["layout"]["height"]:
-        first, redrawn = new, False
-    redrawn = redrawn or new != first
-    link.charts[key] = first, redrawn
-    st.plotly_chart(
-        _Ready(first),
-        key=f"_chart_{key}",
-        height=figure["layout"]["height"],
-        config={"displayModeBar": False},
-        alt=description,
-    )
-    if redrawn:
-        mount("live_charts", f"_redraw_{key}", {key: new})

@@ -9,7 +9,7 @@ from typing import Any
 import streamlit as st
 from streamlit.delta_generator import DeltaGenerator
 
-from nnviz.ui import browser
+from nnviz.ui import browser, charts
 from nnviz.ui.link import Field, Link, spelled
 from nnviz.views.figure import Figure, enlarged
 from nnviz.views.scene import Scene
@@ -117,7 +117,13 @@ class Frame:
         browser.player(self.link, scene, hidden)
 
     def chart(self, key: str, figure: Figure, description: str) -> None:
-        browser.chart(self.link, key, enlarged(figure) if self.presenting else figure, description)
+        charts.show(self.link, key, self._sized(figure), description)
+
+    def redraw(self, figures: Mapping[str, Figure]) -> None:
+        charts.redraw({key: self._sized(each) for key, each in figures.items()})
+
+    def _sized(self, figure: Figure) -> Figure:
+        return enlarged(figure) if self.presenting else figure
 
     def tabs(self, contents: Mapping[str, Callable[[], None]]) -> None:
         """Only the open tab's function runs."""

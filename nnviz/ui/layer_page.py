@@ -11,7 +11,7 @@ from nnviz.modules.recurrent_trace import RecurrentTrace
 from nnviz.modules.trace import Trace
 from nnviz.ui import browser, tab_takeaway, tab_weights, tab_whatif, tab_worksheet
 from nnviz.ui.frame import Frame
-from nnviz.ui.link import LONGEST_LINK, Link, choice, switch, whole
+from nnviz.ui.link import LONGEST_LINK, Link, choice, switch
 from nnviz.ui.setup import LayerPage, Setup, set_up
 from nnviz.ui.text import plain
 from nnviz.views.any_trace import batch_size, scene_of, timeline_of
@@ -73,7 +73,7 @@ def _watch(link: Link, setup: Setup) -> str:
 
 def index_within(link: Link, key: str, count: int) -> int:
     """A player's key. One that the layer has outgrown becomes the last that exists."""
-    index = min(link.get(whole(key, "", "", 0, 0, 10**6)), count - 1)
+    index = min(link.index(key), count - 1)
     if key in link:
         link.put({key: index})
     return index

@@ -80,7 +80,7 @@ class Link:
         self.notices: list[tuple[str, str]] = []  # ("info" or "warning", sentence)
         self.history: list[dict[str, str | None]] = []  # for undo
         self.epoch = 0  # rises when the link, rather than the player, decides the position
-        # The charts of this run and of the one before, for `browser.chart`.
+        # The charts of this run and of the one before, for `charts.show`.
         self.charts: dict[str, Any] = {}
         self.charts_before: dict[str, Any] = {}
         self._ahead = False  # of what the browser last sent
@@ -125,6 +125,10 @@ class Link:
             self.warn(f"In this link, {error} Using {spelled(field.default)} instead.")
             del self.values[field.key]
             return field.default
+
+    def index(self, key: str, default: int = 0, lowest: int = 0) -> int:
+        """One of the player's keys. The page knows where its range ends."""
+        return self.get(whole(key, "", "", default, lowest, 10**6))
 
     def pin(self, field: Field) -> Any:
         """`get`, and write the value even if it is the default, which may change in a release."""

@@ -14,7 +14,7 @@ from nnviz.modules.sequential import SequentialTrace
 from nnviz.ui import browser, limits, tab_takeaway
 from nnviz.ui.frame import Frame
 from nnviz.ui.input_picker import pick_input
-from nnviz.ui.link import Field, Link, choice, switch, whole
+from nnviz.ui.link import Field, Link, choice, switch
 from nnviz.ui.option_widgets import HALF_WIDTH
 from nnviz.views.scene import View
 from nnviz.views.stack_scene import stack_scene, stack_table, stack_timeline
@@ -90,7 +90,7 @@ def show(frame: Frame) -> SequentialTrace:
     link = frame.link
     blocks = _blocks(link)
     top = len(blocks) - 1
-    layer = min(link.get(whole("layer", "", "", top, -1, 10**6)), top)
+    layer = min(link.index("layer", top, lowest=-1), top)
     link.put({"layer": layer})
     with frame.section():
         preset = STACKS[frame.widget(_PRESET, lambda name: link.jump(_opening(name), True))]

@@ -46,7 +46,7 @@ def show(frame: Frame, setup: Setup) -> None:
         variant = frame.widget(VARIANT, width=150)
         steps = st.number_input("Input steps", 1, most, min(most, 2 if recurrent else 8), width=150)
         last = available - steps
-        opening = min(frame.link.get(whole("t", "", "", 0, 0, 10**6)), last) if recurrent else 0
+        opening = min(frame.link.index("t"), last) if recurrent else 0
         first = st.number_input("Input from step", 0, last, opening, width=150)
         try:
             trace = exercise(setup, variant, steps, first)

@@ -10,7 +10,7 @@ from nnviz.learn.carrier import Carrier, carrier
 from nnviz.learn.samples import SAMPLES
 from nnviz.learn.tasks import Example
 from nnviz.modules.loading import to_bytes
-from nnviz.ui import shell, train_charts, train_controls
+from nnviz.ui import charts, shell, train_controls
 from nnviz.ui.frame import Frame
 from nnviz.ui.link import Link
 from nnviz.ui.text import plain
@@ -42,10 +42,10 @@ def show(frame: Frame) -> Progress:
     left, right = st.columns([5, 4])
     with left:
         about = "Training and held-out loss by update, beside the baseline"
-        train_charts.reserve(frame, "loss", pending[0]["loss"], about)
+        frame.chart("loss", charts.blank(pending[0]["loss"]), about)
     with right:
         about = "What the network has learned, beside the truth"
-        train_charts.reserve(frame, "answers", pending[0]["answers"], about)
+        frame.chart("answers", charts.blank(pending[0]["answers"]), about)
     learned = not playing and progress.run.verdict(progress.at).state == "learned"
     recurrent = task.kernel is None
     best = (
@@ -58,7 +58,7 @@ def show(frame: Frame) -> Progress:
     st.caption(_where_to_look(progress, best))
     if frame.has_panel("timeline"):
         about = "One held-out sequence: the input, the answer and the gates at each step"
-        train_charts.reserve(frame, "example", pending[0]["example"], about)
+        frame.chart("example", charts.blank(pending[0]["example"]), about)
     if task.name in SAMPLES:
         st.caption(plain(f"Losses are in standardised units. Data: {SAMPLES[task.name].credit}"))
 
@@ -70,9 +70,7 @@ def show(frame: Frame) -> Progress:
                 if not progress.playing:
                     link.change({})  # a tick may carry the address from before the last click
                     st.rerun()  # which stops the ticks and brings the slider back
-            train_charts.draw(
-                frame, pending.pop() if pending else _figures(frame, progress, example)
-            )
+            frame.redraw(pending.pop() if pending else _figures(frame, progress, example))
             verdict.markdown(_verdict(progress))
         except ValueError as error:  # the shell does not see what a fragment raises
             verdict.error(plain(str(error)))

@@ -1,24 +1,23 @@
 import pytest
+from playwright.sync_api import expect
 
-from tests.support.browser import find_chromium, free_port, serving, settle
+from benchmarks.chromium import launched
+from benchmarks.server import serving
+from tests.support.browser import STREAMLIT_RUN, need_chromium, settle
 
 
 @pytest.fixture(scope="session")
 def chromium():
-    sync_api = pytest.importorskip("playwright.sync_api")
-    path = find_chromium()
-    if path is None:
-        pytest.skip("Chromium is not on PATH; install it, or set CHROMIUM to its path")
-    sync_api.expect.set_options(timeout=20_000)
-    with sync_api.sync_playwright() as playwright:
-        flags = ["--disable-background-networking", "--disable-gpu"]
-        yield playwright.chromium.launch(executable_path=path, args=flags)
+    need_chromium()
+    expect.set_options(timeout=20_000)
+    with launched() as browser:
+        yield browser
 
 
 @pytest.fixture(scope="session")
 def server(chromium):
-    with serving(free_port()) as address:
-        yield address
+    with serving(STREAMLIT_RUN) as server:
+        yield server.address
 
 
 @pytest.fixture

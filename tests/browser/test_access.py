@@ -4,10 +4,9 @@ import sys
 from pathlib import Path
 
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.browser import player, settle
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 AXE = Path(sys.prefix) / "axe" / "axe.min.js"
 

@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import nnviz
 from tests.support.app import ROOT
 from tests.support.browser import player, readout, settle
 from tests.support.oracle import expected, noise, torch
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 HOSTILE = "</script><img src=//x.invalid onerror=alert(1)>*a*"
 

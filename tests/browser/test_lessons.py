@@ -1,9 +1,8 @@
 import pytest
+from playwright.sync_api import expect
 
 from nnviz.learn.lessons import NAMES, shipped
 from tests.support.browser import player, readout, settle
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 LOWEST = """() => Math.max(...[...document.querySelectorAll(
     ".st-key-lesson_card, .st-key-lesson_view [data-testid=stElementContainer]"

@@ -4,12 +4,12 @@ from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
+from playwright.sync_api import expect
 
 import nnviz
-from tests.support.browser import free_port, player, readout, serving, settle
+from benchmarks.server import serving
+from tests.support.browser import STREAMLIT_RUN, player, readout, settle
 from tests.support.oracle import expected, leaf, step_by_step, torch, twin_of
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 X = np.float32([[1, 0, -1, 2, 0.5, -2], [0.5, 1, 0, -1, 3, 1]])
 VALUES = "values=" + ";".join(",".join(map(str, row)) for row in X)
@@ -253,15 +253,29 @@ def test_copy_link_gives_this_very_view_and_a_qr_code(open_app):
     assert dialog.get_by_alt_text("QR code").evaluate("image => image.naturalWidth") > 100
 
 
+def test_playing_leaves_the_address_alone_until_it_rests(open_app):
+    page = open_app("lstm?signal=ecg&length=200&t=0")
+    page.clock.install()  # so that a slow machine's frames do not count as rests
+    page.clock.pause_at(page.evaluate("Date.now() / 1000 + 5"))
+    page.keyboard.press("Space")
+    page.clock.run_for(2000)
+    page.keyboard.press("Space")
+    step = player(page).get_attribute("data-step")
+    assert int(step) > 10
+    assert dict(parse_qsl(urlsplit(page.evaluate("location.href")).query))["t"] == "0"
+    page.clock.resume()
+    in_address(page, t=step)
+
+
 def test_a_restart_keeps_the_view(new_page):
-    port, page = free_port(), new_page()
-    with serving(port) as address:
-        page.goto(f"{address}/{LSTM}")
+    page = new_page()
+    with serving(STREAMLIT_RUN) as first:
+        page.goto(f"{first.address}/{LSTM}")
         at_step(page, 0)
         page.keyboard.press("End")
         in_address(page, t=5)
         before, link = readout(page), page.url
-    with serving(port):
+    with serving(STREAMLIT_RUN, first.port):
         page.goto(link)
         at_step(page, 5)
         assert readout(page) == before

@@ -1,13 +1,11 @@
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
-import pytest
+from playwright.sync_api import expect
 
 import nnviz
 from nnviz.learn.training import trained_layer
 from tests.support.browser import player, settle
-
-expect = pytest.importorskip("playwright.sync_api").expect
 
 # On every frame: are the same three charts there, drawn, and where they were?
 WATCH_CHARTS = """() => {

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import nnviz
-from nnviz.kernels import cell, conv
+from nnviz.kernels import cell, conv, pool
 from tests.support.oracle import noise, torch, twin_of
 
 
@@ -29,3 +29,10 @@ def test_a_convolution_in_tiles_matches_pytorch(batch, length):
     assert x.size * 5 / 2 > conv._TILE
     expected = twin_of(module)(torch.tensor(x)).detach()
     np.testing.assert_allclose(module(x), expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("shape", [(3, 5, 30_001), (2, 300_001)])
+def test_pooling_in_tiles_matches_pytorch(shape):
+    module, x = nnviz.LPPool1d(2, 4, 3, ceil_mode=True), noise(*shape)
+    assert x.size > pool._TILE
+    np.testing.assert_allclose(module(x), twin_of(module)(torch.tensor(x)), atol=1e-5)
