@@ -54,4 +54,16 @@ window.stopwatch = {
     }
     return (1000 * shown) / (now - start);
   },
+
+  // The same for a blank page that shows only a counter: the most that this machine gives.
+  bare(milliseconds) {
+    document.body.innerHTML = '<p data-testid="player"></p>';
+    (async () => {
+      for (let step = 0; ; step++) {
+        await nextFrame();
+        player().textContent = player().dataset.step = step;
+      }
+    })();
+    return this.playing(milliseconds);
+  },
 };

@@ -1,11 +1,12 @@
 """In Chromium: the time for a step, the frame rate of playing, and the repaint after a change."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
-from playwright.sync_api import Page
+from playwright.sync_api import BrowserContext, Page
 
 from benchmarks import chromium
 from benchmarks.classroom import VIEWS
@@ -14,7 +15,35 @@ from benchmarks.server import serving
 
 PAGES = ("lstm", "gru", "conv1d", "lppool1d")
 STEPS = 500
+ROUNDS = 3  # the pages take turns, so that a slow minute does not fall on one of them
 _LENGTHS = {"conv1d": STEPS + 3, "lppool1d": STEPS * 4}  # that give as many outputs
+
+
+@dataclass
+class Tally:
+    """What was measured on one page, over all rounds."""
+
+    name: str
+    times: list[float] = field(default_factory=list)  # milliseconds, for each action
+    work: float = 0  # milliseconds of processor time on the page's thread
+    rates: list[tuple[float, float]] = field(default_factory=list)  # its own, and a bare page's
+    messages: int = 0
+
+    def take(self, page: Page, actions: Iterator[float]) -> None:
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
+        self.times += actions
+        metrics = devtools.send("Performance.getMetrics")["metrics"]
+        self.work += 1000 * next(e["value"] for e in metrics if e["name"] == "TaskDuration")
+
+    def columns(self, limit: float) -> list[str]:
+        median, p95 = np.percentile(self.times, [50, 95])
+        spread = [f"{each:.1f} ms" for each in (median, p95, self.work / len(self.times))]
+        return [f"`/{self.name}`", *spread, verdict(median < limit)]
+
+    def playing(self) -> str:
+        own, bare = np.transpose(self.rates)
+        return f"{np.median(own):.1f} (lowest {own.min():.1f}) of {np.median(bare):.1f}"
 
 
 def _open(page: Page, address: str, name: str, **changes: int) -> None:
@@ -29,24 +58,12 @@ def _timed(page: Page, stopwatch: str, key: str) -> float:
     return page.evaluate("stopwatch.result")
 
 
-def _columns(page: Page, actions: Iterator[float], limit: float) -> list[str]:
-    """The actions' times, and the processor time of the page's thread, which load barely moves."""
-    devtools = page.context.new_cdp_session(page)
-    devtools.send("Performance.enable", {"timeDomain": "threadTicks"})
-    times = list(actions)
-    metrics = devtools.send("Performance.getMetrics")["metrics"]
-    work = next(each["value"] for each in metrics if each["name"] == "TaskDuration")
-    median, p95 = np.percentile(times, [50, 95])
-    spread = [f"{each:.1f} ms" for each in (median, p95, 1000 * work / len(times))]
-    return [*spread, verdict(median < limit)]
-
-
-def _stepping(page: Page, address: str, name: str) -> list[object]:
+def _step_and_play(page: Page, address: str, tally: Tally) -> None:
     sent: list[object] = []
     page.on("websocket", lambda socket: socket.on("framesent", lambda frame: sent.append(frame)))
-    _open(page, address, name, length=_LENGTHS.get(name, STEPS))
+    _open(page, address, tally.name, length=_LENGTHS.get(tally.name, STEPS))
     if (steps := page.get_by_test_id("player").get_attribute("data-steps")) != str(STEPS):
-        raise RuntimeError(f"/{name} has {steps} steps, not {STEPS}.")
+        raise RuntimeError(f"/{tally.name} has {steps} steps, not {STEPS}.")
     sent.clear()
 
     def presses() -> Iterator[float]:
@@ -54,46 +71,52 @@ def _stepping(page: Page, address: str, name: str) -> list[object]:
             page.wait_for_timeout(index % 17)  # so that presses fall all over a frame
             yield _timed(page, "step", "ArrowRight")
 
-    columns = _columns(page, presses(), 20)
+    tally.take(page, presses())
     page.locator("[data-key=speed]").select_option("fast")
     page.locator("[data-action=play]").click()
     rate = page.evaluate("stopwatch.playing(3000)")
-    return [f"`/{name}`", *columns, f"{rate:.1f}", len(sent)]
+    tally.messages += len(sent)
+    page.goto("about:blank")
+    tally.rates.append((rate, page.evaluate("stopwatch.bare(1000)")))
 
 
-def _repainting(page: Page, address: str, name: str) -> list[object]:
-    _open(page, address, name)
-    option = VIEWS[name][1]
+def _repaint(page: Page, address: str, tally: Tally) -> None:
+    _open(page, address, tally.name)
 
     def changes() -> Iterator[float]:
         for value in [5, 3, 6, 2, 7, 4, 8] * 2:
-            page.locator(f".st-key-{option} input").fill(str(value))
+            page.locator(f".st-key-{VIEWS[tally.name][1]} input").fill(str(value))
             yield _timed(page, "repaint", "Enter")
             page.wait_for_timeout(100)
 
-    return [f"`/{name}`", f"`{option}`", *_columns(page, changes(), 300)]
+    tally.take(page, changes())
+
+
+def _in_turns(
+    context: BrowserContext, address: str, measure: Callable[[Page, str, Tally], None]
+) -> list[Tally]:
+    tallies = list(map(Tally, PAGES))
+    for tally in tallies * ROUNDS:
+        with context.new_page() as page:
+            measure(page, address, tally)
+    return tallies
 
 
 def main() -> None:
     with serving() as server, chromium.launched() as browser:
-
-        def pages() -> Iterator[tuple[Page, str, str]]:
-            for name in PAGES:
-                with context.new_page() as page:
-                    yield page, server.address, name
-
         context = browser.new_context(viewport={"width": 1366, "height": 768})
         context.add_init_script(path=Path(__file__).with_suffix(".js"))
-        times = ["Median", "95th percentile", "Page's CPU"]
+        header = ["Page", "Median", "95th percentile", "Page's CPU"]
+        stepped = _in_turns(context, server.address, _step_and_play)
         table(
             f"Stepping and playing {STEPS} steps, in Chromium {browser.version}",
-            ["Page", *times, "Under 20 ms", "Frames a second", "Messages sent"],
-            (_stepping(*each) for each in pages()),
+            [*header, "Under 20 ms", "Frames a second", "Messages sent"],
+            ([*each.columns(20), each.playing(), each.messages] for each in stepped),
         )
         table(
             "Repainting after a change",
-            ["Page", "Option", *times, "Under 300 ms"],
-            (_repainting(*each) for each in pages()),
+            [*header, "Under 300 ms"],
+            (each.columns(300) for each in _in_turns(context, server.address, _repaint)),
         )
 
 

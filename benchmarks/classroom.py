@@ -33,9 +33,9 @@ VIEWS = {
 
 @dataclass
 class Lesson:
-    """A stretch of time on one server, and what was measured in it."""
+    """A stretch of time on a server or its replicas, and what was measured in it."""
 
-    address: str
+    addresses: list[str]
     bell: asyncio.Event = field(default_factory=asyncio.Event)  # visitors wait for it to begin
     end: float = np.inf  # by time.monotonic
     waits: list[float] = field(default_factory=list)  # seconds, for each change of an option
@@ -81,7 +81,7 @@ async def student(lesson: Lesson, seed: int, stay: float = np.inf, upload: int =
     """One visit to a layer's page; with `upload`, on the visitor's own table of that size."""
     page = list(VIEWS)[seed % len(VIEWS)]
     link, option = VIEWS[page]
-    async with visiting(lesson.address) as visitor:
+    async with visiting(lesson.addresses[seed // len(VIEWS) % len(lesson.addresses)]) as visitor:
         await visitor.open(page, link | ({"signal": "upload"} if upload else {}))
         lesson.visits += 1
         await lesson.bell.wait()
@@ -97,7 +97,7 @@ async def student(lesson: Lesson, seed: int, stay: float = np.inf, upload: int =
 
 async def trainer(lesson: Lesson) -> None:
     """Presses Play on the Train page, and starts a new run whenever one ends."""
-    async with visiting(lesson.address) as visitor:
+    async with visiting(lesson.addresses[0]) as visitor:
         await visitor.open("train", {"cell": "lstm"})
         lesson.visits += 1
         await lesson.bell.wait()

@@ -1,8 +1,8 @@
-"""A class on one server, over real websockets: how long a change of an option takes."""
+"""A class on one machine, over real websockets: how long a change of an option takes."""
 
 import argparse
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -32,46 +32,60 @@ class Result(NamedTuple):
         return [name, len(waits), *times, duration(self.cost), goal]
 
 
-async def _teach(server: Server, visitors: int, seconds: float, training: bool) -> Result:
-    lesson = Lesson(server.address)
+def _processor_time(servers: Sequence[Server]) -> float:
+    return sum(sum(each.process.cpu_times()[:2]) for each in servers)
+
+
+async def _teach(
+    servers: Sequence[Server], visitors: int, seconds: float, training: bool
+) -> Result:
+    lesson = Lesson([each.address for each in servers])
     async with asyncio.TaskGroup() as tasks:
         for seed in range(visitors):
             tasks.create_task(trainer(lesson) if training and seed == 0 else student(lesson, seed))
             await asyncio.sleep(ARRIVAL / visitors)
         while lesson.visits < visitors:
             await asyncio.sleep(0.05)
-        before = sum(server.process.cpu_times()[:2])
+        before = _processor_time(servers)
         lesson.begin(seconds)
-    spent = sum(server.process.cpu_times()[:2]) - before
-    return Result(visitors, lesson, spent / len(lesson.waits))
+    return Result(visitors, lesson, (_processor_time(servers) - before) / len(lesson.waits))
 
 
-def measure(server: Server, visitors: int, seconds: float, training: bool = False) -> Result:
-    return asyncio.run(_teach(server, visitors, seconds, training))
+def measure(
+    servers: Sequence[Server], visitors: int, seconds: float, training: bool = False
+) -> Result:
+    return asyncio.run(_teach(servers, visitors, seconds, training))
 
 
 def warm_up(server: Server) -> None:
     """The first visit to each page imports its modules."""
-    measure(server, len(VIEWS) + 1, PAUSE, training=True)
+    measure([server], len(VIEWS) + 1, PAUSE, training=True)
 
 
-def _rows(server: Server, seconds: float) -> Iterator[list[object]]:
-    plain = measure(server, CLASS, seconds)
-    yield plain.row(f"{CLASS} visitors", 0.5)
-    trained = measure(server, CLASS, seconds, training=True)
-    yield trained.row(f"{CLASS}, one of them training ({trained.lesson.slices} slices)", 1)
-
-    # Start where one core should be nearly full: a class far past that takes long to finish.
-    guess = min(SIZES, key=lambda size: abs(size - 0.9 * PAUSE / plain.cost))
-    tried = [measure(server, guess, seconds * 2 / 3)]
+def _largest(servers: Sequence[Server], cost: float, seconds: float) -> Iterator[list[object]]:
+    # Start where each core should be nearly full: a class far past that takes long to finish.
+    guess = min(SIZES, key=lambda size: abs(size - 0.8 * len(servers) * PAUSE / cost))
+    tried = [measure(servers, guess, seconds)]
     step = SIZES.step if tried[0].p95 < 1 else -SIZES.step
     while len(tried) < 5 and (tried[-1].p95 < 1) == (step > 0) and guess + step in SIZES:
         guess += step
-        tried.append(measure(server, guess, seconds * 2 / 3))
+        tried.append(measure(servers, guess, seconds))
     largest = max((each.visitors for each in tried if each.p95 < 1), default=None)
+    where = f" on {len(servers)} replicas" * (len(servers) > 1)
     for each in sorted(tried, key=lambda each: each.visitors):
         note = ", **the largest under 1 s**" * (each.visitors == largest)
-        yield each.row(f"{each.visitors} visitors{note}", 1)
+        yield each.row(f"{each.visitors} visitors{where}{note}", 1)
+
+
+def _rows(server: Server, seconds: float) -> Iterator[list[object]]:
+    plain = measure([server], CLASS, seconds)
+    yield plain.row(f"{CLASS} visitors", 0.5)
+    trained = measure([server], CLASS, seconds, training=True)
+    yield trained.row(f"{CLASS}, one of them training ({trained.lesson.slices} slices)", 1)
+    yield from _largest([server], plain.cost, seconds * 2 / 3)
+    with serving() as second:
+        warm_up(second)
+        yield from _largest([server, second], plain.cost, seconds * 2 / 3)
 
 
 def main(seconds: float = 24) -> None:

@@ -30,7 +30,7 @@ async def _seat(lesson: Lesson, seat: int) -> None:
 
 
 async def _soak(server: Server, seconds: float) -> tuple[Lesson, list[int]]:
-    lesson, memory = Lesson(server.address), []
+    lesson, memory = Lesson([server.address]), []
     lesson.begin(seconds)
     async with asyncio.TaskGroup() as tasks:
         tasks.create_task(trainer(lesson))

@@ -18,13 +18,13 @@ def server():
 
 def test_a_class_changes_options_on_every_layer_page(server):
     students = len(classroom.VIEWS)
-    result = in_a_thread(load.measure, server, students, classroom.PAUSE)
+    result = in_a_thread(load.measure, [server], students, classroom.PAUSE)
     assert len(result.lesson.waits) >= students - 1
 
 
 def test_the_trainer_trains(server):
     async def train():
-        lesson = classroom.Lesson(server.address)
+        lesson = classroom.Lesson([server.address])
         lesson.begin(60)
         task = asyncio.create_task(classroom.trainer(lesson))
         while lesson.slices < 2 and not task.done():
