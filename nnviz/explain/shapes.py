@@ -32,7 +32,7 @@ def tensors(trace: Trace) -> list[Tensor]:
         return found
     sequence, state = trace.layout.sequence_axes, trace.layout.state_axes
     width = "proj_size" if getattr(trace.options, "proj_size", 0) else "hidden_size"
-    both = "2 × " * ((0, True) in trace.sweeps)
+    both = "2 × " * trace.bidirectional
     described = [
         ("input", trace.input, [*sequence, "input_size"]),
         ("h_0", trace.h_0, [*state, width]),
@@ -49,7 +49,7 @@ def _named(name: str, array: Any, axes: list[str]) -> Tensor:
 
 def ties(trace: RecurrentTrace, row: int) -> list[Tie]:
     """For one batch row. Only the top layer reaches `output`."""
-    layout, width, top = trace.layout, hidden_width(trace.options), max(trace.sweeps)[0]
+    layout, width, top = trace.layout, hidden_width(trace.options), trace.num_layers - 1
     found = []
     for index, (layer, reverse) in enumerate(trace.sweeps):
         step = 0 if reverse else trace.lengths[row] - 1
@@ -58,7 +58,7 @@ def ties(trace: RecurrentTrace, row: int) -> list[Tie]:
             "batch": str(row),
             "steps": "-1" if step == trace.steps - 1 and not reverse else str(step),
         }
-        half = [f"{width}:" if reverse else f":{width}"] if (0, True) in trace.sweeps else []
+        half = [f"{width}:" if reverse else f":{width}"] if trace.bidirectional else []
         state = _indexed("h_n", [at[axis] for axis in layout.state_axes])
         output = _indexed("output", [*(at[axis] for axis in layout.sequence_axes), *half])
         found.append(Tie(layer, reverse, state, output if layer == top else None, step))

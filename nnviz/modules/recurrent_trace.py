@@ -70,6 +70,14 @@ class RecurrentTrace(Trace):
         return self.sweeps[0, False].kind
 
     @property
+    def num_layers(self) -> int:
+        return max(self.sweeps)[0] + 1
+
+    @property
+    def bidirectional(self) -> bool:
+        return (0, True) in self.sweeps
+
+    @property
     def batch(self) -> int:
         return int(self.sweeps[0, False].x.shape[1])
 

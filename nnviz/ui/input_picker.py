@@ -69,7 +69,8 @@ def pick_input(
         link.suggest({"values": _EXAMPLE_VALUES})
         help = "One number for each step, with ; between channels: 1,0,-1; 0,1,0"
         try:
-            values = typed.channels(frame.text_box("values", "Numbers", help)[:100_000])
+            limits.check_typed(text := frame.text_box("values", "Numbers", help))
+            values = typed.channels(text)
             limits.check_input(len(values), 1, values.shape[1])
             if len(values) > longest:
                 raise ValueError(f"values has {len(values)} steps; this page takes {longest}.")

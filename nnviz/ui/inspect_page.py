@@ -18,16 +18,20 @@ from nnviz.ui.link import spelled
 from nnviz.ui.option_widgets import option_fields
 from nnviz.ui.shell import script_of
 from nnviz.ui.text import plain
+from nnviz.views import markup
 
 MOST_LISTED = 500
+_BYTES_TO_LIST = 1500  # the objects that stand for one tensor, which may itself be tiny
 _PAGE_OF = {page.layer.__name__: name for name, page in LAYER_PAGES.items()}
 
 
 def _read(data: bytes, name: str) -> tuple[FoundLayers, int]:
     try:
-        return scan(data), len(data)
+        found = scan(data)
     except ValueError as error:
         raise ValueError(f"{name}, as a checkpoint: {error}") from None
+    tensors = sum(len(layer.tensors) for layer in found.values())
+    return found, len(data) + _BYTES_TO_LIST * tensors
 
 
 def _take_example() -> None:
@@ -90,11 +94,7 @@ def _list(found: FoundLayers, prefixes: list[str]) -> None:
         f"<td>{found[prefix].parameter_count:,}</td></tr>"
         for prefix in prefixes
     )
-    browser.panel(
-        "layers",
-        '<div class="nv-scroll" tabindex="0" style="max-height:16em"><table class="nv-table">'
-        f"<tr><th>key</th><th>layer</th><th>parameters</th></tr>{rows}</table></div>",
-    )
+    browser.panel("layers", markup.table(["key", "layer", "parameters"], rows, "16em"))
     if len(found) > len(prefixes):
         st.caption(f"These are the first {len(prefixes)} of {len(found):,} layers.")
     for prefix, reason in list(found.skipped.items())[:5]:

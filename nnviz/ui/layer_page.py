@@ -83,8 +83,8 @@ def open_view(frame: Frame, trace: Trace) -> View:
     """The layer, direction, row and page of units that the link asks for."""
     link, layer, reverse = frame.link, 0, False
     if isinstance(trace, RecurrentTrace):
-        layer = index_within(link, "layer", max(trace.sweeps)[0] + 1)
-        reverse = link.get(switch("reverse")) and (0, True) in trace.sweeps
+        layer = index_within(link, "layer", trace.num_layers)
+        reverse = link.get(switch("reverse")) and trace.bidirectional
     place, row = (layer, reverse), index_within(link, "row", batch_size(trace))
     units = ranking.ranked(trace, place, row, "index")
     if len(units) > ranking.PAGE:

@@ -1,9 +1,11 @@
 """Checking a lesson against the app: its pages, keys, panels and controls, then every view run."""
 
+import time
 from collections.abc import Collection, Iterable
 
 from nnviz.learn.lessons.lesson import Lesson, Mistakes, PageState, Step, instead, listed, noting
 from nnviz.learn.lessons.marking import Worked, work_out
+from nnviz.ui import limits
 from nnviz.ui.lesson_views import PAGES, facts_of, values_of
 
 
@@ -51,7 +53,12 @@ def worked_out(step: Step) -> Worked:
 def check(lesson: Lesson) -> None:
     """Raises Mistakes, with those of every step."""
     found: list[tuple[int, str]] = []
+    deadline = time.thread_time() + limits.LESSON_SECONDS
     for step in lesson.steps:
+        if time.thread_time() > deadline:
+            cause = f"The views before this step take over {limits.LESSON_SECONDS} s to run."
+            found.append((step.title.number, f"{cause} Use smaller layers, or split the lesson."))
+            break
         with noting(found, step.title.number):
             worked_out(step)
     if found:

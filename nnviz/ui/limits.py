@@ -18,6 +18,9 @@ INPUT_VALUES = 1_000_000
 TAPS = 500_000  # output positions × kernel_size
 PADDED_LENGTH = 6000
 TERMS = 32_768  # in one output's sum
+TYPED_CHARACTERS = 100_000
+MODULE_HEADER = 1_000_000  # bytes that list a saved module's layers: thousands of them
+LESSON_SECONDS = 30  # of processor time, to run all the views of a visitor's lesson
 
 
 def _within(amount: int, limit: int, what: str, fix: str) -> None:
@@ -31,6 +34,16 @@ def _within(amount: int, limit: int, what: str, fix: str) -> None:
 def check_input(steps: int, batch: int, channels: int) -> None:
     _within(steps, STEPS, "steps", "the number of values")
     _within(steps * batch * channels, INPUT_VALUES, "input values", "length, batch or the channels")
+
+
+def check_typed(text: str) -> None:
+    _within(len(text), TYPED_CHARACTERS, "typed characters", "the number of values")
+
+
+def check_saved_module(data: bytes) -> None:
+    """Each layer takes far more to build than to list."""
+    if (header := int.from_bytes(data[:8], "little")) < len(data):
+        _within(header, MODULE_HEADER, "bytes to list its layers", "the number of layers")
 
 
 def check_parameters(count: int, uploaded: bool) -> None:

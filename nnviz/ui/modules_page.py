@@ -13,12 +13,13 @@ from nnviz.kernels.arrays import Array
 from nnviz.modules.loading import from_bytes, to_bytes
 from nnviz.modules.module import Module
 from nnviz.modules.option import Spec
-from nnviz.ui import browser, uploads
+from nnviz.ui import browser, limits, uploads
 from nnviz.ui.frame import Frame
 from nnviz.ui.link import Field, choice, switch
 from nnviz.ui.tab_takeaway import download
 from nnviz.ui.text import plain
 from nnviz.ui.weight_picker import SEED
+from nnviz.views import markup
 
 MOST_ROWS = 200
 MODULES: dict[str, tuple[str, Callable[[int], Module]]] = {
@@ -80,11 +81,7 @@ def _contents(key: str, module: Module) -> None:
     table = "".join(f"<tr>{row}</tr>" for row in rows[:MOST_ROWS])
     left, right = st.columns(2, gap="medium")
     with left:
-        browser.panel(
-            key,
-            '<div class="nv-scroll" tabindex="0" style="max-height:17em"><table class="nv-table">'
-            f"<tr><th>tree</th><th>shape</th><th>parameters</th></tr>{table}</table></div>",
-        )
+        browser.panel(key, markup.table(["tree", "shape", "parameters"], table, "17em"))
     with right:
         st.caption("`repr(module)`, as PyTorch prints it")
         st.code(repr(module)[:5000], language=None, wrap_lines=True)
@@ -131,6 +128,7 @@ def _alias_and_clone(frame: Frame, module: Module) -> Copies:
 
 
 def _read(data: bytes, name: str) -> tuple[Module, int]:
+    limits.check_saved_module(data)
     return from_bytes(data), len(data)
 
 

@@ -12,7 +12,7 @@ from nnviz.ui import uploads
 from nnviz.ui.frame import Frame
 from nnviz.ui.link import Link
 from nnviz.ui.text import plain
-from nnviz.views.figure import NEUTRAL, base_layout, fade
+from nnviz.views.figure import NEUTRAL, base_layout, fade, with_gaps
 
 PREVIEW_POINTS = 600
 
@@ -95,7 +95,7 @@ def preview(frame: Frame, values: Array, stretch: dict[str, Any]) -> None:
     if not frame.has_control("signal"):
         return
     gap = len(values) // PREVIEW_POINTS + 1
-    y = np.where(np.isfinite(values[::gap, 0]), values[::gap, 0], np.nan)
+    y = with_gaps(values[::gap, 0])
     line = {"y": y, "dx": gap, "mode": "lines", "line": {"color": NEUTRAL, "width": 1}}
     end = min(len(values), stretch["start"] + stretch["length"] * stretch["every"])
     shade = {"type": "rect", "x0": stretch["start"], "x1": end, "y0": 0, "y1": 1, "yref": "paper"}

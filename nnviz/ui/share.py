@@ -24,7 +24,7 @@ def _words(url: str, copied: bool) -> None:
             "start the app with `--server.address 0.0.0.0`, open the Network URL that it prints, "
             "and copy from there."
         )
-    if "=upload" in url or "=paste" in url:
+    if "=upload" in url:
         st.warning("A link does not carry uploads. Whoever opens it needs the file too.")
     if len(url.encode()) > LONGEST_LINK:
         st.warning(

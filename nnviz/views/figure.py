@@ -29,6 +29,11 @@ def largest(*arrays: Array) -> float:
     return max(float(np.abs(each[np.isfinite(each)]).max(initial=0)) for each in arrays) or 1.0
 
 
+def with_gaps(values: Array) -> Array:
+    """NaN, which Plotly leaves out, for whatever is not finite."""
+    return np.where(np.isfinite(values), values, np.nan)
+
+
 def text(words: str) -> str:
     """Plotly reads tags in its labels; this keeps someone's words as words."""
     return escape(words[:40], quote=False)

@@ -1,6 +1,7 @@
 """Markup that the player keeps up to date. `static/bindings.js` lists the attributes."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 
 from nnviz.explain.phrases import Phrase
@@ -50,6 +51,15 @@ def equation(
         f'<div class="nv-name"><b>{title}</b><small>{role}</small></div>'
         f'<div><div class="nv-symbols">{symbols}</div><div class="nv-numbers">{numbers}</div></div>'
         "</div>"
+    )
+
+
+def table(heads: Sequence[str], rows: str, height: str = "none") -> str:
+    """It scrolls past `height`, and by keyboard too."""
+    head = "".join(f"<th>{each}</th>" for each in heads)
+    return (
+        f'<div class="nv-scroll" tabindex="0" style="max-height:{height}">'
+        f'<table class="nv-table"><tr>{head}</tr>{rows}</table></div>'
     )
 
 

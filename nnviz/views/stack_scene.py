@@ -8,6 +8,7 @@ from nnviz.explain.stack import Level, levels
 from nnviz.explain.terms import batch_row
 from nnviz.io.code import constructor
 from nnviz.modules.sequential import SequentialTrace
+from nnviz.views import markup
 from nnviz.views.figure import Figure
 from nnviz.views.scene import Scene, View
 from nnviz.views.timeline import Timeline
@@ -75,10 +76,7 @@ def stack_table(trace: SequentialTrace) -> str:
             f"{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>"
         )
     heads = "layer", "module", "length", "receptive field", "jump", "read the future"
-    return (
-        '<div class="nv-scroll" tabindex="0"><table class="nv-table">'
-        f"<tr>{''.join(f'<th>{head}</th>' for head in heads)}</tr>{''.join(rows)}</table></div>"
-    )
+    return markup.table(heads, "".join(rows))
 
 
 def stack_timeline(trace: SequentialTrace, view: View, channels: Sequence[str] = ()) -> Figure:

@@ -10,7 +10,17 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnviz.kernels.arrays import Array
-from nnviz.views.figure import NEGATIVE, NEUTRAL, POSITIVE, TOP, Figure, base_layout, fade, text
+from nnviz.views.figure import (
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    TOP,
+    Figure,
+    base_layout,
+    fade,
+    text,
+    with_gaps,
+)
 
 LINE_COLOURS = (NEUTRAL, "#2f9fc9", "#c9822f", "#8f7ae5", "#009e73", "#cc79a7")
 DASHES = ("solid", "dot", "dash", "dashdot")
@@ -67,7 +77,7 @@ class Timeline:
         for index, (name, values) in enumerate(series.items()):
             colour, dash = LINE_COLOURS[index % len(LINE_COLOURS)], DASHES[index % len(DASHES)]
             self.add(
-                y=np.where(np.isfinite(values), values, np.nan),
+                y=with_gaps(values),
                 name=text(name),
                 mode="lines+markers" if len(values) <= 64 else "lines",
                 line={"color": colour, "width": 2, "dash": dash},
@@ -115,10 +125,10 @@ class Timeline:
         middles = row.top + band * (np.arange(count) + 0.5)
         labels = {middles[tick].item(): f"{word * (tick == 0)}{units[tick]}" for tick in ticks}
         self._ticks[row.axis] |= labels
-        finite, x = np.isfinite(values), x or self.along_steps()
+        values, x = with_gaps(values), x or self.along_steps()
         self.add(
             type="heatmap",
-            z=np.where(finite, values, np.nan).T,
+            z=values.T,
             y=np.linspace(row.top, row.bottom, count + 1),
             zmin=low,
             zmax=high,
@@ -130,11 +140,11 @@ class Timeline:
             **x,
         )
         if count <= TRACED_UNITS and len(values) > 1:
-            share = (np.where(finite, values, np.nan).clip(low, high) - low) / (high - low)
+            share = (values.clip(low, high) - low) / (high - low)
             y = np.vstack([middles + band * (0.38 - 0.76 * share), np.full(count, np.nan)])
             times = np.tile(x["x0"] + x["dx"] * np.arange(len(y)), count)
             self._traced.setdefault(row.axis, []).append(np.array([times, y.T.ravel()], "f4"))
-        steps, bands = np.nonzero(~finite)
+        steps, bands = np.nonzero(np.isnan(values))
         thinned = slice(None, None, len(steps) // MARKS + 1)
         places = x["x0"] + steps[thinned] * x["dx"]
         self.marks("not a finite number", places, middles[bands[thinned]], "x-thin", size=5)

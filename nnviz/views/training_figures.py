@@ -12,7 +12,7 @@ from nnviz.learn.samples import values_of
 from nnviz.learn.settings import Settings
 from nnviz.learn.tasks import Example, FirstBit, Sunspots
 from nnviz.learn.training import Run
-from nnviz.views.figure import NEGATIVE, NEUTRAL, POSITIVE, Figure, base_layout, fade
+from nnviz.views.figure import NEGATIVE, NEUTRAL, POSITIVE, Figure, base_layout, fade, with_gaps
 from nnviz.views.scene import View
 from nnviz.views.timeline import LINE_COLOURS, Timeline
 from nnviz.views.trace_figures import quantity_row, signal_row
@@ -47,7 +47,7 @@ def run_label(settings: Settings, other: Settings | None = None) -> str:
 
 def _trace(name: str, x: Array, y: Array, **style: Any) -> dict[str, Any]:
     mode = "+".join(f"{part}s" for part in ("line", "marker") if part in style)
-    y = np.where(np.isfinite(y), y, np.nan)
+    y = with_gaps(y)
     return {"x": x, "y": y, "name": name, "mode": mode, "hovertemplate": "%{y:.3g}", **style}
 
 

@@ -1,9 +1,12 @@
+import itertools
 import re
 from collections import Counter
+from types import SimpleNamespace
 
 import pytest
 
 from nnviz.learn.lessons import NAMES, shipped
+from nnviz.ui import lesson_check
 from nnviz.ui.lesson_prose import prose
 from tests.support.app import ROOT, button, link_of, messages, on_screen, rerun, sent_to, visit
 
@@ -270,6 +273,12 @@ def test_a_mistake_in_a_file_is_shown_with_its_line(old, new, message):
     app = loaded(EXAMPLE.replace(old, new))
     assert re.search(message, messages(app), re.DOTALL)
     assert app.file_uploader
+
+
+def test_checking_a_file_stops_when_its_views_have_used_up_their_time(monkeypatch):
+    clock = SimpleNamespace(thread_time=itertools.count(0, 20).__next__)
+    monkeypatch.setattr(lesson_check, "time", clock)
+    assert "Line 21: The views before this step take over 30 s" in messages(loaded(EXAMPLE))
 
 
 def test_prose_keeps_only_code_and_bold():

@@ -1,8 +1,14 @@
 import re
+from functools import partial
 
 import numpy as np
 import pytest
+import safetensors.numpy
 
+import nnviz
+from benchmarks.scaling import allocated
+from nnviz.io.checkpoint import scan
+from nnviz.modules.loading import to_bytes
 from tests.support.app import button, link_of, messages, on_screen, rerun, sent_to, visit
 
 
@@ -64,3 +70,27 @@ def test_presenter_mode_has_no_widgets_and_only_the_chosen_panels():
     assert not app.sidebar.selectbox
     assert not app.get("plotly_chart")
     assert sent_to(app, "player")[0]["hidden"] == ["equations", "grid"]
+
+
+def uploaded(page, data):
+    file = "mine.safetensors", data, "application/octet-stream"
+    return rerun(visit(page).file_uploader[0].set_value(file))
+
+
+@pytest.mark.parametrize(("layers", "refused"), [(1000, False), (10_000, True)])
+def test_a_saved_module_may_not_list_layers_without_end(layers, refused):
+    app = uploaded("modules", to_bytes(nnviz.Sequential(*[nnviz.ReLU()] * layers)))
+    assert ("bytes to list its layers" in messages(app)) == refused
+    assert bool(app.success) != refused
+
+
+def test_the_budget_counts_what_a_checkpoint_of_tiny_layers_really_holds():
+    data = safetensors.numpy.save({f"{n}.weight": np.zeros((1, 1, 1)) for n in range(2000)})
+    held, _ = allocated(partial(scan, data))
+    assert 5 * len(data) < held < uploaded("inspect", data).session_state["_upload_checkpoint"].size
+
+
+def test_typed_values_past_the_limit_are_refused_and_not_cut_short():
+    channel = ",".join(["0.12345678"] * 1000)
+    assert on_screen(visit("lppool1d", values=channel), "output").shape == (250, 1)
+    assert "typed characters" in messages(visit("lppool1d", values=";".join([channel] * 10)))
