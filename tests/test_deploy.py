@@ -1,6 +1,5 @@
-"""deploy/nginx.conf in front of two replicas on loopback. It gets local addresses and paths."""
+"""deploy/nginx.conf in front of two replicas on loopback. It gets local addresses."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -23,19 +22,16 @@ def cluster(tmp_path):
         pytest.skip("nginx is not on PATH")
     with serving() as first, serving() as second:
         port, text = free_port(), CONFIGURATION.read_text("utf-8")
-        kinds = "client_body", "proxy", "fastcgi", "uwsgi", "scgi"
-        own_files = "".join(f"{kind}_temp_path {tmp_path}/{kind};" for kind in kinds)
         for shipped, local in {
             "nnviz-1:8501": f"{HOST}:{first.port}",
             "nnviz-2:8501": f"{HOST}:{second.port}",
             "listen 8080": f"listen {HOST}:{port}",
             "add_header": "add_header X-Replica $upstream_addr; add_header",
-            "http {": f"http {{ access_log off; {own_files}",
         }.items():
             assert text.count(shipped) == 1
             text = text.replace(shipped, local)
-        (tmp_path / "nginx.conf").write_text(f"daemon off; pid nginx.pid; {text}", "utf-8")
-        flags = ["-p", str(tmp_path), "-c", "nginx.conf", "-e", os.devnull]
+        (tmp_path / "nginx.conf").write_text(text, "utf-8")
+        flags = ["-p", str(tmp_path), "-c", "nginx.conf", "-e", "stderr", "-g", "daemon off;"]
         with running(["nginx", *flags], port) as proxy:
             yield proxy, [first, second]
 

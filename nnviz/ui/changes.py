@@ -122,7 +122,10 @@ def read_forces(link: Link, module: Any) -> list[Force]:
 
 def _force(entry: str, module: Any) -> Force:
     if not (found := _FORCE.fullmatch(entry)):
-        raise ValueError(f"force reads like forget_gate:0:0-3:10-12:0:0, not {entry!r:.60}.")
+        raise ValueError(
+            f"force reads like forget_gate:0:0-3:10-12:0:0, not {entry!r:.60}. "
+            "Write one unit or step as 5-5."
+        )
     first_unit, last_unit, first, last, layer, reverse = map(int, found.groups()[2:])
     units, steps = range(first_unit, last_unit + 1), range(first, last + 1)
     if found[1] not in module.kind.quantities:

@@ -159,4 +159,5 @@ def _draw(field: Field, shown: Any, common: dict[str, Any]) -> None:
         if field.step is not None:
             st.slider(step=spec.type(field.step), **common)
         else:
+            common.pop("max_value", None)  # Streamlit's refusal is only an icon; ours has words
             st.number_input(format="%d" if spec.type is int else "%g", **common)

@@ -8,7 +8,7 @@ from nnviz.learn.settings import CELLS
 from nnviz.modules.option import Spec
 from nnviz.ui.frame import Frame
 from nnviz.ui.input_picker import pick_input
-from nnviz.ui.link import Field, choice, switch
+from nnviz.ui.link import Field, Link, choice, switch
 from nnviz.ui.weight_picker import SEED
 from nnviz.views.gradient_scene import backward_scene, influence_figure, size_figure
 from nnviz.views.scene import View
@@ -39,6 +39,12 @@ _CELL = choice(
 _BOTH_WAYS = switch("bidirectional", "bidirectional", "Add a direction that reads from the end.")
 
 
+def regime_buttons(link: Link) -> None:
+    with st.container(horizontal=True, gap="xsmall"):
+        for label, values in REGIMES.items():
+            st.button(label, on_click=link.change, args=(values,))
+
+
 def show(frame: Frame) -> dict[str, Flow]:
     link = frame.link
     if "signal" not in link and "values" not in link:
@@ -47,9 +53,7 @@ def show(frame: Frame) -> dict[str, Flow]:
         link.pin(field)
     with frame.section("Make the gradient"):
         if frame.has_control("regime"):
-            with st.container(horizontal=True, gap="xsmall"):
-                for label, values in REGIMES.items():
-                    st.button(label, on_click=link.change, args=(values,))
+            regime_buttons(link)
         knobs = frame.widget(_SCALE), frame.widget(_BIAS)
         cell = frame.widget(_CELL)
         chosen = pick_input(frame, "noise", LONGEST, stretch_open=True)

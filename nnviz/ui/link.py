@@ -79,6 +79,7 @@ class Link:
         self.values: dict[str, str] = {}
         self.notices: list[tuple[str, str]] = []  # ("info" or "warning", sentence)
         self.history: list[dict[str, str | None]] = []  # for undo
+        self.shared: tuple[str, bool] | None = None  # the URL on show, and whether it was copied
         self.epoch = 0  # rises when the link, rather than the player, decides the position
         # The charts of this run and of the one before, for `charts.show`.
         self.charts: dict[str, Any] = {}

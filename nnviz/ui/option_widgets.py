@@ -1,12 +1,12 @@
 """A layer's options as link keys and widgets, straight from their declarations."""
 
 from collections.abc import Mapping
-from contextlib import nullcontext
+from functools import partial
 from typing import Any
 
 from nnviz.modules.option import Options
 from nnviz.ui.frame import Frame
-from nnviz.ui.link import Field
+from nnviz.ui.link import Field, Link
 
 # Options that are not simply a number in a range get a menu, into which any value can be typed.
 _OFFERS = {
@@ -33,9 +33,18 @@ def option_fields(options: type[Options], required: Mapping[str, Any]) -> dict[s
 
 
 def option_widgets(frame: Frame, fields: Mapping[str, Field], rare: bool) -> dict[str, Any]:
-    with nullcontext() if rare else frame.grid():
-        return {
-            name: frame.widget(field, width="stretch" if rare else HALF_WIDTH)
-            for name, field in fields.items()
-            if field.spec.rare == rare
-        }
+    special = {"stride": partial(_set_stride, frame.link, fields)} if frame.controls is None else {}
+    return {
+        name: frame.widget(field, special.get(name), width="stretch" if rare else HALF_WIDTH)
+        for name, field in fields.items()
+        if field.spec.rare == rare
+    }
+
+
+def _set_stride(link: Link, fields: Mapping[str, Field], stride: int | None) -> None:
+    """Conv1d opens with padding="same", where a first click on stride would be only an error."""
+    link.change({"stride": stride})
+    if "padding" in fields and link.get(fields["padding"]) == "same" and stride != 1:
+        padding = link.get(fields["dilation"]) * (link.get(fields["kernel_size"]) - 1) // 2
+        link.change({"padding": padding})
+        link.inform(f"padding='same' needs stride=1, so the padding is now {padding}.")

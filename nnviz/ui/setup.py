@@ -126,7 +126,8 @@ def set_up(frame: Frame, page: LayerPage) -> Setup:
     for name in fields.keys() - layer.options_type.defaults().keys():
         link.pin(fields[name])
     with options_box:
-        values = option_widgets(frame, fields, rare=False)
+        with (grid := frame.grid()):
+            values = option_widgets(frame, fields, rare=False)
         with frame.folded("More options"):
             values |= option_widgets(frame, fields, rare=True)
             training = "dropout" not in fields or frame.widget(MODE) == "train"
@@ -140,7 +141,7 @@ def set_up(frame: Frame, page: LayerPage) -> Setup:
     finally:
         if layer.has_weights:
             with weights_box:
-                weight_picker.pick_weights(frame, layer, presets)
+                weight_picker.pick_weights(frame, layer, presets, grid)
     frame.code_line(constructor(layer.__name__, options))
     if values.get("dropout") and values["num_layers"] == 1:
         link.inform("Dropout acts between layers only, so it does nothing until num_layers is 2.")

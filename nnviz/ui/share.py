@@ -1,6 +1,6 @@
 """The dialog behind "Copy link": the link as text, and as a QR code for the room."""
 
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import segno
 import streamlit as st
@@ -14,9 +14,9 @@ def points_at_this_machine(url: str) -> bool:
 
 
 def _words(url: str, copied: bool) -> None:
-    st.markdown(
-        f"{'Copied. It' if copied else 'This link'} opens this view, at this step and unit."
-    )
+    stepped = "t" in parse_qs(urlsplit(url).query)
+    opens = "this view, at this step and unit" if stepped else "this page"
+    st.markdown(f"{'Copied. It' if copied else 'This link'} opens {opens}.")
     st.code(url, language=None, wrap_lines=True)
     if points_at_this_machine(url):
         st.warning(
@@ -33,7 +33,12 @@ def _words(url: str, copied: bool) -> None:
         )
 
 
-@st.dialog("Link to this view", width="large")
+def _dismissed() -> None:
+    """Until then it outlasts reruns, such as the one that ends a training run."""
+    st.session_state["_link"].shared = None
+
+
+@st.dialog("Link to this view", width="large", on_dismiss=_dismissed)
 def share_dialog(url: str, copied: bool) -> None:
     words, picture = st.columns(2, gap="medium")
     with words:

@@ -80,11 +80,9 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
 
     def asked(message: dict[str, Any]) -> None:
         if "share" in message:
-            st.session_state["_share"] = message
-        else:
-            link.change(
-                {"present": 1} if message.get("present") else {"present": None, "panels": None}
-            )
+            link.shared = str(message["share"]), bool(message.get("copied"))
+        elif "present" in message:
+            link.change({"present": 1} if message["present"] else {"present": None, "panels": None})
 
     with st.container(key="header", horizontal=True, vertical_alignment="center"):
         st.title(about if name == "home" else title, anchor=False, width="content")
@@ -108,8 +106,8 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
         notices.error(plain(str(error)))
     _show_notices(link, notices)
     link.write()
-    if message := st.session_state.pop("_share", None):
-        share_dialog(str(message["share"]), bool(message.get("copied")))
+    if link.shared:
+        share_dialog(*link.shared)
 
 
 def _chosen_panels(link: Link) -> list[str]:

@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any
 
 import numpy as np
+from streamlit.delta_generator import DeltaGenerator
 
 from nnviz.kernels.arrays import Array
 from nnviz.learn.presets import HAND_BUILT, Preset
@@ -16,6 +17,7 @@ from nnviz.ui import uploads
 from nnviz.ui.frame import Frame
 from nnviz.ui.input_picker import INPUT_KEYS
 from nnviz.ui.link import Link, choice, whole
+from nnviz.ui.option_widgets import HALF_WIDTH
 
 RANDOM, BLANK, UPLOAD = "random", "zeros", "upload"
 SEED = whole("seed", "Seed", "The same weights as after torch.manual_seed.", 0, 0, 2**32 - 1)
@@ -114,7 +116,10 @@ def settle(
         link.put({"weights": RANDOM, "edit": None})
 
 
-def pick_weights(frame: Frame, layer: type[Layer[Any]], presets: Mapping[str, Preset]) -> None:
+def pick_weights(
+    frame: Frame, layer: type[Layer[Any]], presets: Mapping[str, Preset], seed_box: DeltaGenerator
+) -> None:
+    """The seed comes and goes as options change, so it stands below them, where it moves none."""
     link, field = frame.link, _field(presets)
 
     def chosen(name: str) -> None:
@@ -134,7 +139,8 @@ def pick_weights(frame: Frame, layer: type[Layer[Any]], presets: Mapping[str, Pr
     link.pin(field)
     if frame.widget(field, chosen) == RANDOM:
         link.pin(SEED)
-        frame.widget(SEED)
+        with seed_box:
+            frame.widget(SEED, width=HALF_WIDTH)
 
 
 def build(layer: type[Layer[Any]], options: Any, link: Link, presets: Mapping[str, Preset]) -> Any:

@@ -86,7 +86,7 @@ class Timeline:
                 **x,
             )
             stroke = "━━" if dash == "solid" else "╍╍"
-            short = text(name if len(name) <= 15 else name[:14] + "…")
+            short = text(name if len(name) <= 15 else f"{name[:8]}…{name[-6:]}")
             key.append(f'<span style="color:{colour}">{stroke}</span> {short}')
         self._rows[-1] = row._replace(title="<br>".join([f"<b>{title}</b>", *key]))
 

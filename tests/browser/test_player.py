@@ -215,6 +215,26 @@ def test_the_back_button_undoes_a_change(open_app):
     expect(page.locator(".st-key-hidden_size input")).to_have_value("3")
 
 
+def test_the_back_button_returns_to_the_step_too(open_app):
+    page = open_app("lstm?t=100")
+    page.get_by_role("button", name="Try 2 layers").click()
+    expect(player(page)).to_have_attribute("data-steps", "16")
+    settle(page)
+    page.go_back()
+    at_step(page, 100)
+    page.keyboard.press("ArrowRight")
+    in_address(page, t=101, weights="heartbeat")
+
+
+def test_the_options_stay_under_the_pointer_when_the_seed_appears(open_app):
+    page = open_app("lstm")
+    plus = page.locator(".st-key-hidden_size").get_by_test_id("stNumberInputStepUp")
+    before = plus.bounding_box()
+    plus.click()
+    expect(page.locator(".st-key-seed")).to_be_visible()
+    assert plus.bounding_box() == before
+
+
 def test_one_press_of_back_returns_to_the_last_page_as_it_was(open_app):
     page = open_app("train?hidden_size=7&length=30")
     page.get_by_role("link", name="GRU", exact=True).click()
@@ -267,7 +287,7 @@ def test_playing_leaves_the_address_alone_until_it_rests(open_app):
     in_address(page, t=step)
 
 
-def test_a_restart_keeps_the_view(new_page):
+def test_a_restart_keeps_the_view_and_loses_no_click(new_page):
     page = new_page()
     with serving(STREAMLIT_RUN) as first:
         page.goto(f"{first.address}/{LSTM}")
@@ -275,7 +295,14 @@ def test_a_restart_keeps_the_view(new_page):
         page.keyboard.press("End")
         in_address(page, t=5)
         before, link = readout(page), page.url
+    page.wait_for_selector(
+        "[data-test-connection-state]:not([data-test-connection-state=CONNECTED])"
+    )
     with serving(STREAMLIT_RUN, first.port):
+        page.wait_for_selector("[data-test-connection-state=CONNECTED]", timeout=90_000)
+        settle(page)
+        page.locator(".st-key-hidden_size").get_by_test_id("stNumberInputStepUp").click()
+        in_address(page, hidden_size=4, t=5)
         page.goto(link)
         at_step(page, 5)
         assert readout(page) == before

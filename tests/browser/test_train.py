@@ -122,3 +122,19 @@ def test_slices_that_cross_a_click_on_a_slow_network_do_not_undo_it(open_app):
     expect(button(page, "Play")).to_be_visible()
     page.wait_for_timeout(1500)
     assert 200 < int(query(page)["updates"]) < 400
+
+
+def test_the_link_dialog_outlasts_the_end_of_a_run_and_then_closes_for_good(open_app):
+    page = open_app("train?length=50")
+    page.get_by_role("button", name="Play").click()
+    expect(page.get_by_role("button", name="Pause")).to_be_visible()
+    page.get_by_role("button", name="Copy link").click()
+    expect(page.get_by_alt_text("QR code")).to_be_visible()
+    expect(page.locator(".st-key-_play")).to_be_attached(timeout=90_000)
+    settle(page)
+    expect(page.get_by_alt_text("QR code")).to_be_visible()
+    page.get_by_role("dialog").get_by_role("button", name="Close").click()
+    settle(page)
+    page.get_by_role("button", name="Step", exact=True).click()
+    expect(page.get_by_text("update 201").first).to_be_visible()
+    expect(page.get_by_role("dialog")).to_have_count(0)

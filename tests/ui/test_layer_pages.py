@@ -136,8 +136,8 @@ def test_a_bad_link_gets_a_sentence_and_keeps_the_rest(page, bad, words):
 
 
 def test_an_impossible_combination_can_be_undone_in_place():
-    app = visit("conv1d")
-    rerun(app.number_input(key="stride").set_value(2))
+    app = visit("conv1d", weights="beat", stride=2)
+    rerun(app.selectbox(key="padding").set_value("same"))
     assert app.error
     rerun(app.selectbox(key="padding").set_value("2"))
     assert (messages(app), link_of(app)["weights"]) == ("", "beat")
@@ -212,3 +212,16 @@ def test_a_closed_expander_sends_no_widget_but_its_keys_hold():
     assert not any(each.children for each in app.expander)
     assert "`GRU(1, 2, bias=False)`" in [each.value for each in app.markdown]
     assert len(on_screen(app, "hidden")) == 7
+
+
+def test_a_stride_turns_same_padding_into_its_number():
+    app = rerun(visit("conv1d").number_input(key="stride").set_value(2))
+    assert (link_of(app)["padding"], len(on_screen(app, "output"))) == ("2", 80)
+    assert "needs stride=1" in messages(app)
+    assert not app.error
+
+
+def test_a_typed_size_past_the_limit_gets_a_sentence_and_changes_nothing():
+    app = rerun(visit("lstm").number_input(key="hidden_size").set_value(5000))
+    assert "from 1 to 2048, not 5000" in messages(app)
+    assert app.number_input(key="hidden_size").value == 3

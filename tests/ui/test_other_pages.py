@@ -94,3 +94,8 @@ def test_typed_values_past_the_limit_are_refused_and_not_cut_short():
     channel = ",".join(["0.12345678"] * 1000)
     assert on_screen(visit("lppool1d", values=channel), "output").shape == (250, 1)
     assert "typed characters" in messages(visit("lppool1d", values=";".join([channel] * 10)))
+
+
+def test_a_presenter_can_make_the_gradient_vanish():
+    app = rerun(button(visit("gradients", present=1), "Vanish").click())
+    assert 0 < on_screen(app, "size")[0, 0] < 1e-10

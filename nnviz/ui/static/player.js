@@ -20,7 +20,8 @@ function startPlayer(parent, demo) {
   let timer;
   const flush = () => {
     timer = clearTimeout(timer);
-    if (!demo && player.root.isConnected && location.pathname === path) writePosition(player.position, player.scene.view);
+    const onItsPage = player.root.isConnected && location.pathname === path;
+    if (!demo && onItsPage && !player.returning) writePosition(player.position, player.scene.view);
   };
   const player = new Player(parent, {
     // A new address costs the browser as much as several frames, so it waits for the player to rest.
@@ -33,6 +34,18 @@ function startPlayer(parent, demo) {
   // Python's own writes to the address drop the player's keys, and they come at the end of a run.
   const guard = setInterval(() => (player.root.isConnected ? timer || flush() : player.pause()), 400);
   const { signal } = player.closing;
+  // After Back, the address knows better than the player, until its scene arrives or someone acts.
+  const returned = () => {
+    const t = parseInt(new URL(location).searchParams.get("t"));
+    player.returning = !demo;
+    if (t >= 0) player.step(t - player.position.t);
+  };
+  const acted = ({ type, target }) => {
+    player.returning = false;
+    if (type === "pointerdown" && !player.root.contains(target)) flush(); // it may lead elsewhere
+  };
+  addEventListener("popstate", returned, { signal });
+  for (const type of ["pointerdown", "keydown"]) addEventListener(type, acted, { capture: true, signal });
   document.addEventListener("nnviz:flush", flush, { signal });
   signal.addEventListener("abort", () => clearInterval(guard));
   return Object.assign(player, { path });
@@ -42,10 +55,10 @@ export default function ({ data, parentElement, setTriggerValue }) {
   const old = window.nnvizPlayer;
   const fresh = !old || !parentElement.contains(old.root);
   // Epoch 0 is a new session. After a restart, the player knows better than Python where it stood.
-  const stays = old?.path === location.pathname && (data.epoch === old.epoch || data.epoch === 0);
+  const stays = old?.path === location.pathname && !old.returning && (data.epoch === old.epoch || data.epoch === 0);
   if (fresh) old?.close();
   const player = (window.nnvizPlayer = fresh ? startPlayer(parentElement, data.demo) : old);
-  Object.assign(player, { send: setTriggerValue, epoch: data.epoch });
+  Object.assign(player, { send: setTriggerValue, epoch: data.epoch, returning: false });
   player.root.dataset.hide = data.hidden.join(" ");
   if (!stays) player.pause();
   player.show(data.scene, stays ? old.position : data.position);

@@ -28,16 +28,29 @@ function keepBackWorking() {
     else push(state, title, url);
     acted = false;
   };
-  return true;
+}
+
+// A new server knows no widget until it has run the page, and would drop the first change.
+function rerunOnReconnecting() {
+  const app = document.querySelector("[data-test-connection-state]");
+  const changed = () => {
+    if (app.dataset.testConnectionState === "CONNECTED") document.querySelector(".nv-toolbar")?.send("message", {});
+  };
+  new MutationObserver(changed).observe(app, { attributeFilter: ["data-test-connection-state"] });
 }
 
 export default function ({ data, parentElement, setTriggerValue }) {
-  window.nnvizBackWorks ??= keepBackWorking();
+  if (!window.nnvizStarted) {
+    window.nnvizStarted = true;
+    keepBackWorking();
+    rerunOnReconnecting();
+  }
   let bar = parentElement.querySelector(".nv-toolbar");
   if (!bar) {
     bar = parentElement.appendChild(Object.assign(document.createElement("div"), { className: "nv nv-toolbar" }));
     bar.innerHTML = `<button class="nv-to-tabs">Shapes, weights, what if? ↓</button><button>Copy link</button><button></button>`;
   }
+  bar.send = setTriggerValue;
   const [toTabs, share, present] = bar.children;
   toTabs.hidden = !data.tabs;
   toTabs.onclick = () => document.querySelector("[role=tab][aria-selected=true]")?.scrollIntoView({ block: "start" });
