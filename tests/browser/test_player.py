@@ -157,10 +157,10 @@ def test_after_a_change_by_pointer_the_keys_are_the_players_again(open_app):
 
     page.get_by_label("Numbers", exact=True).click()
     page.keyboard.press("Home")
+    page.keyboard.press("Tab")  # first: until a Tab, the click may still hand the focus back
     page.locator(".st-key-dropout input").focus()
-    page.keyboard.press("Shift+Tab")
-    page.keyboard.press("Tab")
     page.keyboard.press("ArrowLeft")
+    in_address(page, dropout=0.45)
     at_step(page, 5)
 
 
