@@ -22,6 +22,11 @@ def encode(arrays: Mapping[str, Array], description: Mapping[str, Any]) -> bytes
     return safetensors.numpy.save(contiguous, metadata)
 
 
+def header_length(data: bytes) -> int:
+    """How many bytes of JSON a safetensors file claims to have, after the eight that say so."""
+    return int.from_bytes(data[:8], "little")
+
+
 def decode(data: bytes) -> tuple[dict[str, Array], Any]:
     """The arrays, and the description: None in a file that another program wrote."""
     try:
@@ -31,7 +36,7 @@ def decode(data: bytes) -> tuple[dict[str, Array], Any]:
             f"This is not a whole safetensors file of NumPy types ({error}). Save or download it "
             "again; for a PyTorch checkpoint, use nnviz.read_checkpoint or the Inspect page."
         ) from None
-    header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+    header = json.loads(data[8 : 8 + header_length(data)])
     return arrays, description_in(header.get("__metadata__") or {})
 
 

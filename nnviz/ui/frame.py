@@ -145,7 +145,10 @@ class Frame:
 
 def _draw(field: Field, shown: Any, common: dict[str, Any]) -> None:
     spec = field.spec
-    high = spec.maximum if spec.app_limit is None else spec.app_limit
+
+    def bound(limit: float) -> Any:
+        return spec.type(limit) if math.isfinite(limit) else None
+
     if field.offers:
         offers = list(dict.fromkeys([*field.offers, shown]))
         st.selectbox(options=offers, accept_new_options=True, **common)
@@ -153,11 +156,16 @@ def _draw(field: Field, shown: Any, common: dict[str, Any]) -> None:
         st.checkbox(**common)
     elif spec.type is str:
         st.selectbox(options=spec.words, format_func=lambda w: field.titles.get(w, w), **common)
+    elif field.step is not None:
+        high = spec.maximum if spec.app_limit is None else spec.app_limit
+        st.slider(
+            min_value=bound(spec.minimum),
+            max_value=bound(high),
+            step=spec.type(field.step),
+            **common,
+        )
     else:
-        bounds = {"min_value": spec.minimum, "max_value": high}
-        common |= {name: spec.type(each) for name, each in bounds.items() if math.isfinite(each)}
-        if field.step is not None:
-            st.slider(step=spec.type(field.step), **common)
-        else:
-            common.pop("max_value", None)  # Streamlit's refusal is only an icon; ours has words
-            st.number_input(format="%d" if spec.type is int else "%g", **common)
+        # No maximum: Streamlit's refusal is only an icon, and ours has words.
+        st.number_input(
+            min_value=bound(spec.minimum), format="%d" if spec.type is int else "%g", **common
+        )

@@ -7,6 +7,7 @@ from nnviz.kernels.windows import Window
 from nnviz.modules.feedforward import Feedforward
 from nnviz.modules.layer import Layer
 from nnviz.modules.recurrent import places
+from nnviz.modules.saved_file import header_length
 
 STEPS = 2000
 BATCH = 16
@@ -42,7 +43,7 @@ def check_typed(text: str) -> None:
 
 def check_saved_module(data: bytes) -> None:
     """Each layer takes far more to build than to list."""
-    if (header := int.from_bytes(data[:8], "little")) < len(data):
+    if (header := header_length(data)) < len(data):
         _within(header, MODULE_HEADER, "bytes to list its layers", "the number of layers")
 
 

@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import segno
 import streamlit as st
 
-from nnviz.ui.link import LONGEST_LINK
+from nnviz.ui.link import LONGEST_LINK, Link
 
 
 def points_at_this_machine(url: str) -> bool:
@@ -33,13 +33,17 @@ def _words(url: str, copied: bool) -> None:
         )
 
 
-def _dismissed() -> None:
-    """Until then it outlasts reruns, such as the one that ends a training run."""
-    st.session_state["_link"].shared = None
+def share_dialog(link: Link) -> None:
+    """Until it is dismissed it outlasts reruns, such as the one that ends a training run."""
+
+    def dismissed() -> None:
+        link.shared = None
+
+    if link.shared:
+        st.dialog("Link to this view", width="large", on_dismiss=dismissed)(_contents)(*link.shared)
 
 
-@st.dialog("Link to this view", width="large", on_dismiss=_dismissed)
-def share_dialog(url: str, copied: bool) -> None:
+def _contents(url: str, copied: bool) -> None:
     words, picture = st.columns(2, gap="medium")
     with words:
         _words(url, copied)

@@ -106,8 +106,7 @@ def page(name: str, sidebar: bool = True, presentable: bool = True) -> Iterator[
         notices.error(plain(str(error)))
     _show_notices(link, notices)
     link.write()
-    if link.shared:
-        share_dialog(*link.shared)
+    share_dialog(link)
 
 
 def _chosen_panels(link: Link) -> list[str]:

@@ -23,7 +23,7 @@ def matches(head: bytes) -> bool:
 
 def read(source: Source) -> tuple[dict[str, Stored], Any]:
     """The float tensors, and nnviz's description of the module if nnviz wrote the file."""
-    length = int.from_bytes(source.head(8), "little")
+    length = saved_file.header_length(source.head(8))
     if limits.INDEX_BYTES < length <= source.size:
         raise index_too_large(limits.INDEX_BYTES)
     tensors, whole = {}, Region(source.size, source.read)
