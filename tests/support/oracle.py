@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import nnviz
+from nnviz.display.scene import Position
 
 torch = pytest.importorskip("torch")
 
@@ -141,3 +142,25 @@ def step_by_step(twin, x, state, layer=0, reverse=False, force=lambda name, step
 def gradient_of(tensor):
     """Zero where autograd found no path."""
     return torch.zeros_like(tensor) if tensor.grad is None else tensor.grad
+
+
+def assert_pools_like_pytorch(pool, x):
+    """The output, the refusal of a short input, the gradient, and the terms of channel 1."""
+    twin, x_leaf = twin_of(pool), leaf(x)
+    try:
+        wanted = twin(x_leaf)
+    except RuntimeError:
+        with pytest.raises(nnviz.UserError, match="wider than the input"):
+            pool(x)
+        return
+    trace, grad = pool.trace(x), noise(*wanted.shape, seed=1, dtype=x.dtype)
+    assert_close(trace.output, wanted)
+    assert repr(pool) == repr(twin)
+    if not wanted.isfinite().all():
+        return  # PyTorch has no gradient for a window of padding alone.
+    wanted.backward(torch.tensor(grad))
+    assert_close(pool.backward(trace, grad).input, x_leaf.grad, BACKWARD)
+
+    total = trace.scene(Position((1,)), with_sums=True).sums["output"]
+    added = [sum(term.value for term in total.terms(t, 0)) for t in range(wanted.shape[-1])]
+    np.testing.assert_allclose(added, wanted.detach().reshape(-1, wanted.shape[-1])[1], atol=1e-12)

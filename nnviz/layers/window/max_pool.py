@@ -42,11 +42,16 @@ class MaxPool1dOptions(PoolOptions):
 
 
 def winners(x: Array, window: Window) -> Array:
-    """(..., windows, taps), true for each window's largest sample. The first of equals wins."""
+    """(..., windows, taps), true for each window's largest sample.
+
+    As in PyTorch, the first of equals wins, and the last NaN beats every number.
+    """
     taps = window.read(x, -np.inf)
-    is_largest = (taps == taps.max(axis=-1, keepdims=True)) | np.isnan(taps)
+    is_largest = taps == taps.max(axis=-1, keepdims=True)  # Beside a NaN, none is.
     is_largest &= window.sources(x.shape[-1]) != NOTHING
-    return is_largest & (is_largest.cumsum(axis=-1) == 1)
+    is_nan = np.isnan(taps)
+    is_last_nan = is_nan & (is_nan.cumsum(axis=-1) == is_nan.sum(axis=-1, keepdims=True))
+    return is_last_nan | (is_largest & (is_largest.cumsum(axis=-1) == 1))
 
 
 class MaxPoolTrace(PoolTrace):

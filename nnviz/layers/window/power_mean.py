@@ -73,7 +73,8 @@ def winners(x: Array, p: float, window: Window) -> Array:
 
 def backward(x: Array, p: float, window: Window, grad: Array) -> Array:
     if math.isinf(p):
-        picked, slope = winners(x, p, window), np.sign(x)
+        # In PyTorch, the slope of |x| at NaN is 0.
+        picked, slope = winners(x, p, window), np.nan_to_num(np.sign(x))
     else:
         total, slope = totals(x, p, window), x ** float(p - 1)
         scale = (window.size / samples_in(window, x.shape[-1])).astype(x.dtype)
