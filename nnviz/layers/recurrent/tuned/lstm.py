@@ -8,6 +8,7 @@ from numpy import add, multiply, tanh
 
 from nnviz.core.arrays import Array
 from nnviz.layers.recurrent.kernel import Buffers, History, Kernel, StepHook, WayBack, Weights
+from nnviz.layers.recurrent.tuned import wide_lstm
 from nnviz.layers.recurrent.tuned.products import (
     as_columns,
     hidden_product,
@@ -28,6 +29,8 @@ def _places(units: int) -> Mapping[str, slice]:
 
 def _forward(x: Array, weights: Weights, state: list[Array], hook: StepHook | None) -> Buffers:
     units, batch = state[1].shape
+    if wide_lstm.suits(x, weights, units):
+        return wide_lstm.forward(x, weights, state, hook)
     # Every step works in the same row, and copies it to the record. That is cheaper than taking a
     # view of the record for each quantity, and (c, i)·(f, g) gives both terms of the new c.
     row = np.empty((5 * units + len(state[0]), batch), x.dtype)
@@ -50,9 +53,14 @@ def _forward(x: Array, weights: Weights, state: list[Array], hook: StepHook | No
     recur, into = hidden_product(weight_hh, gates)
     record = np.empty((len(x), *row.shape), x.dtype)
     inputs = input_product(x, weight_ih, bias, record[:, all_gates])
+    # From h = 0, one batch row's U h serves them all. It is still computed, as 0 × ∞ is NaN.
+    rows_agree = halves_sums and not h.any()
 
     for t, from_input in enumerate(inputs):
-        recur(h, into)
+        if rows_agree:
+            gates[:], rows_agree = weight_hh.dot(h[:, :1]), False
+        else:
+            recur(h, into)
         add(gates, from_input, gates)
         if halves_sums:
             multiply(gates, scale, gates)

@@ -10,6 +10,7 @@ from nnviz.layers.recurrent.kernel import History, Weights
 
 # Above this many multiplications, OpenBLAS would copy the weights anew at every step.
 _SMALL_PRODUCT = 10**6
+_BAND = 64  # This many rows of a large matrix stay in the cache for each batch row in turn.
 
 
 def weights_outweigh(x: Array) -> bool:
@@ -28,7 +29,8 @@ def input_product(x: Array, weight: Array, bias: Array, out: Array | None = None
         np.add(np.matmul(np.ascontiguousarray(x[:, 0]), weight.T, flat), bias, flat)
         return out
     if weights_outweigh(x):
-        return np.add(np.matmul(weight, x.transpose(0, 2, 1), out), bias[:, None], out)
+        multiply = _row_by_row if _is_thin_batch(weight, batch) else np.matmul
+        return np.add(multiply(weight, x.transpose(0, 2, 1), out), bias[:, None], out)
     # The bias is the weight of one more input, always 1, which saves a pass over the result.
     extended = np.ones((steps, inputs + 1, batch), x.dtype)
     extended[:, :-1] = x.transpose(0, 2, 1)
@@ -39,10 +41,27 @@ def input_product(x: Array, weight: Array, bias: Array, out: Array | None = None
 
 def hidden_product(weight: Array, out: Array) -> tuple[Callable[[Array, Array], Array], Array]:
     """A function and a view of `out`, such that `function(h, view)` writes U h into `out`."""
+    if _is_thin_batch(weight, out.shape[1]):
+        return partial(_row_by_row, weight), out
     bands = _bands(weight, out.shape[1])
     if len(bands) == 1:
         return weight.dot, out  # This is a cheaper call than matmul.
     return partial(np.matmul, bands), out.reshape(*bands.shape[:2], -1)
+
+
+def _is_thin_batch(weight: Array, batch: int) -> bool:
+    """Whether OpenBLAS would take longer to rearrange `weight` than to multiply by it."""
+    is_large = weight.size * batch > _SMALL_PRODUCT and len(weight) % _BAND == 0
+    return is_large and 1 < batch <= 4 and weight.dtype == np.float32
+
+
+def _row_by_row(weight: Array, columns: Array, out: Array) -> Array:
+    """`weight @ columns`, as a band times a vector at a time, for which nothing is rearranged."""
+    bands = weight.reshape(-1, 1, _BAND, weight.shape[1])
+    vectors = np.ascontiguousarray(columns.mT)[..., None, :, :, None]
+    products = (bands @ vectors)[..., 0]  # Its last axes are bands, batch rows and a band's rows.
+    out[:] = products.mT.reshape(out.shape)
+    return out
 
 
 def _bands(weight: Array, batch: int) -> Array:
