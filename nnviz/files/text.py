@@ -1,4 +1,4 @@
-"""Bytes to text, for every file that people type or export."""
+"""The encoding of a text file, for every reader."""
 
 # A file of numbers has too few letters to tell one regional code page from another.
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"]

@@ -160,6 +160,8 @@ def test_tables_that_invite_a_misreading(text, values, names):
         ("1, two, 3", "'two' is not a number"),
         ("t,x\n0,1,5\n1,2,5", "Row 2 has 3 cells, but the table has 2"),
         ("a b\n1 2\n3\n4 5", "Row 3 has 1 cells, but the table has 2"),
+        ("n a b\nx 1 2\ny 3 4\nz 5 6\nw 5", "Row 5 has 2 cells, but the table has 3"),
+        ("n a b\nx 1 2\nTotal 5\ny 3 4\nz 5 6", "Row 3 has 2 cells, but the table has 3"),
         ('x,note\n1,a\n2,"b\n3,c\n4,d', "Row 3 opens a quotation mark"),
         ("a,b\n1,2\n3,4\nc,d,e\n1,2,3\n4,5,6", "second table"),
         ("a,b\n1,2\n3,4\na,b\n5,6\n7,8", "Row 4"),
@@ -171,6 +173,23 @@ def test_tables_that_invite_a_misreading(text, values, names):
 def test_what_is_unclear_gets_a_message(text, message):
     with pytest.raises(ValueError, match=message):
         signal_from_text(text)
+
+
+@pytest.mark.parametrize(
+    ("ending", "named"),
+    [
+        ("Total 5", "'Total'"),
+        ("Total", "'Total'"),
+        ("mean 5", "'mean'"),
+        ("Total: 5 rows in all", "'Total:'"),
+        ("Total 5\nMean 2", "'Total', 'Mean'"),
+        ("Total 5\nMean 3 4", "'Total', 'Mean'"),
+    ],
+)
+def test_a_summary_need_not_fit_the_columns(ending, named):
+    signal = signal_from_text(f"name a b\nx 1 2\ny 3 4\nz 5 6\n{ending}\n")
+    assert_signal(signal, [[1, 2], [3, 4], [5, 6]], ["a", "b"])
+    assert f"The last rows are left out, as a summary or notes: {named}." in signal.notes
 
 
 def test_columns_that_are_not_channels_are_named():

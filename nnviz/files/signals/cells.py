@@ -25,6 +25,9 @@ GAP = r"(?i:-?nan|n[/.]?[ad]\.?|<na>|null|none|missing|err(?:or)?|#[a-z/0]+[!?]?
 _MONTH = r"\b\d*(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-., ]*\d"
 _DIGITS = r"\d+(?:[-/]\d|:\d\d|\.\d\d?\.\d|-?[qw]\d| days?, )"
 DATE = rf"(?i:(?:{_DIGITS}|.{{0,20}}{_MONTH})[-+/.,:\d tzapmuc]*)"
+# A row at the end of a table may have one of these as its label.
+TOTAL = "(?:grand |sub)?totals?|sum|summe|gesamt"
+SUMMARY = re.compile(rf"(?i)({TOTAL}|mean|average|avg|median|st?d|st\.? ?dev|min|max|count)\W*$")
 _KIND = re.compile(f"(?P<empty>)|(?P<number>{ANY_NUMBER})|(?P<gap>{GAP})|(?P<date>{DATE})")
 _SIGNS, _PADDING = str.maketrans("−–", "--", "\0\x1a\u200b\ufeff"), " \t'\";"
 _EXPONENTS = {"k": "e3", "K": "e3", "M": "e6", "B": "e9"}

@@ -9,14 +9,13 @@ import pandas as pd
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.files import limits
 from nnviz.files.signals import cells
-from nnviz.files.signals.cells import as_text, kind_of
-from nnviz.files.signals.table import TIME_IS_KEPT, Options, Signal, Table, listed
+from nnviz.files.signals.cells import SUMMARY, TOTAL, as_text, kind_of
+from nnviz.files.signals.table import TIME_IS_KEPT, Options, Signal, Table
 
 _DATES = "hold dates or times"
-_TOTAL = "(?:grand |sub)?totals?|sum|summe|gesamt"
-_SUMMARY = re.compile(rf"(?i)({_TOTAL}|mean|average|avg|median|st?d|st\.? ?dev|min|max|count)\W*$")
 
 
 def signal_of(table: Table, options: Options) -> Signal:
@@ -30,10 +29,8 @@ def signal_of(table: Table, options: Options) -> Signal:
         table.notes.append("Each row is a step. If it is a series, choose one series per row.")
     table.choices.setdefault("series_per_row", bool(options.series_per_row))
     limits.check_table(*table.frame.shape)
-    names, reasons = (
-        _distinct(table.names),
-        [_why_left_out(table, at, options) for at in table.frame],
-    )
+    names = _distinct(table.names)
+    reasons = [_why_left_out(table, at, options) for at in table.frame]
     chosen = _chosen(names, reasons, options)
     # An empty column without a name is only a separator at the end of each line.
     real = [at for at in table.frame if table.names[at] or reasons[at] != "are empty"]
@@ -59,18 +56,18 @@ def _drop_summary(table: Table) -> None:
     """Leave out last rows such as "Total", and any notes below a column of dates."""
     labels, summary = list(as_text(table.frame[0].iloc[-12:])), list[str]()
     is_dated = kind_of(labels[0]) == "date"
-    while labels[1:] and kind_of(labels[-1]) == "text" and (is_dated or _SUMMARY.match(labels[-1])):
+    while labels[1:] and kind_of(labels[-1]) == "text" and (is_dated or SUMMARY.match(labels[-1])):
         summary.insert(0, labels.pop())
-    if not summary or any(map(_SUMMARY.match, labels)):
+    if not summary or any(map(SUMMARY.match, labels)):
         return
     # Among other words, "mean" is a summary only if its row holds the mean.
-    is_certain = len(summary) > 1 or re.match(_TOTAL, summary[0], re.I)
+    is_certain = len(summary) > 1 or re.match(TOTAL, summary[0], re.I)
     if kind_of(labels[-1]) == "text" and not is_certain:
         numbers = table.frame.select_dtypes("number").dropna(axis=1, how="all")
         if not np.allclose(numbers.iloc[:-1].mean(), numbers.iloc[-1], rtol=1e-3, atol=0.005):
-            return table.note("The last row is kept as data, in spite of its label", summary)
-    table.note("The last rows are left out, as a summary or notes", summary)
-    table.frame = table.frame.iloc[: -len(summary)]
+            table.note("The last row is kept as data, in spite of its label", summary)
+            return
+    table.drop_last_rows(summary)
 
 
 def _why_left_out(table: Table, at: int, options: Options) -> str:

@@ -3,7 +3,7 @@
 import csv
 import re
 import warnings
-from itertools import chain, islice
+from itertools import chain, islice, takewhile
 from typing import Any, TextIO
 
 import pandas as pd
@@ -49,6 +49,7 @@ def read(file: TextIO, options: Options) -> Table:
     width = max(len(table.names), *map(len, data))
     table.frame = cells.plain(_frame(file, start, width, separator, options, **style))
     _drop_empty_rows(table, has_labels=usual[0] == "text")
+    _drop_uneven_summary(table, separator)
     _check_lengths(table, separator)
     return table
 
@@ -96,11 +97,27 @@ def _drop_empty_rows(table: Table, has_labels: bool) -> None:
     table.frame = frame[~is_empty] if is_empty.any() else frame
 
 
-def _check_lengths(table: Table, separator: str) -> None:
-    frame, width = table.frame, len(table.names)
+def _uneven_rows(frame: Frame, width: int, separator: str) -> pd.Series:
+    """Whether each row has too many cells, or too few to tell which column each is in."""
     is_uneven = frame.iloc[:, width:].notna().any(axis=1)
     if separator == " ":  # Spaces cannot show which cell is missing.
         is_uneven |= frame[width - 1].isna()
+    return is_uneven
+
+
+def _drop_uneven_summary(table: Table, separator: str) -> None:
+    """Last rows such as "Total 5" are no data, so they need not fit the columns."""
+    last = table.frame.iloc[-12:]
+    labels = list(takewhile(cells.SUMMARY.match, cells.as_text(last[0]).iloc[::-1]))[::-1]
+    if 0 < len(labels) < len(last):
+        summary = last.iloc[-len(labels) :]
+        if _uneven_rows(summary, len(table.names), separator).any():
+            table.drop_last_rows(labels)
+
+
+def _check_lengths(table: Table, separator: str) -> None:
+    frame, width = table.frame, len(table.names)
+    is_uneven = _uneven_rows(frame, width, separator)
     if is_uneven.any():
         row = frame.loc[is_uneven.idxmax()]
         raise UserError(

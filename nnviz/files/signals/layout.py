@@ -3,10 +3,11 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from itertools import dropwhile
 from statistics import mode
 
 from nnviz.core.errors import UserError
-from nnviz.files.signals.cells import kind_of
+from nnviz.files.signals.cells import SUMMARY, kind_of
 from nnviz.files.signals.table import Options, Row, Table
 
 Rows = dict[int, Row]  # These are the rows that are not empty, by their index in the file.
@@ -76,7 +77,10 @@ def data_start(rows: Rows, options: Options) -> tuple[int, list[str]]:
     numeric = [at for at in rows if "number" in kinds[at]]
     if not numeric:
         raise UserError("There are no numbers in the first rows. Write them without units.")
-    typical = numeric[len(numeric) // 2 :]  # Titles and names are in the first half.
+    # A summary at the end may have any width, and titles and names are in the first half.
+    typical = list(dropwhile(lambda at: SUMMARY.match(rows[at][0]), reversed(numeric)))[::-1]
+    typical = typical if len(typical) > 1 else numeric
+    typical = typical[len(typical) // 2 :]
     width = mode(sorted((len(rows[at]) for at in typical), reverse=True))
     usual = [mode(kinds[at][n] for at in typical if n < len(rows[at])) for n in range(width)]
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 
 Row = list[str]
 Frame = Any  # pandas' DataFrame. pandas loads only when a file is read.
@@ -50,6 +51,11 @@ class Table:
         if items:
             self.notes.append(f"{sentence}: {listed(items)}.")
 
+    def drop_last_rows(self, labels: Sequence[str]) -> None:
+        """Leave out one row for each of these labels, and name them."""
+        self.note("The last rows are left out, as a summary or notes", labels)
+        self.frame = self.frame.iloc[: -len(labels)]
+
 
 @dataclass(frozen=True, eq=False)
 class Signal:
@@ -65,8 +71,3 @@ class Signal:
     all_columns: list[str] = field(default_factory=list)
     # This is the value that was used for each keyword.
     choices: dict[str, Any] = field(default_factory=dict)
-
-
-def listed(items: Sequence[object]) -> str:
-    shown = ", ".join(f"{item!r:.60}" for item in items[:8])
-    return shown if len(items) <= 8 else f"{shown} and {len(items) - 8:,} more"

@@ -1,0 +1,14 @@
+"""Names as a message lists them."""
+
+from collections.abc import Sequence
+
+
+def listed(items: Sequence[object], most: int = 8) -> str:
+    """The first few items, with names in quotes, and how many more there are."""
+    shown = ", ".join(_short(repr(item)) for item in items[:most])
+    more = len(items) - most
+    return f"{shown} and {more:,} more" if more > 0 else shown or "none"
+
+
+def _short(text: str) -> str:
+    return text if len(text) <= 82 else f"{text[:41]}…{text[-40:]}"
