@@ -134,8 +134,26 @@ def test_what_cannot_be_computed_is_named_and_the_rest_opens(cause, tmp_path):
     left_out, others = (str(each.message) for each in warnings)
     assert left_out.startswith("Left out 'rnn'")
     assert cause in left_out
-    assert "'head_output'" in others
-    assert "1 Gemm" in others
+    assert "1 Gemm ('head_output')" in others
+
+
+def test_what_computes_is_named_and_plumbing_is_only_counted():
+    nodes = [
+        make_node("Gather", ["table", "x"], ["embedded"]),
+        make_node("Shape", ["embedded"], ["shape"]),
+        make_node("Gather", ["shape", "one"], ["size"]),
+        make_node("Mul", ["size", "one"], ["product"]),
+        make_node("Unsqueeze", ["product", "one"], ["sizes"]),
+        make_node("ConstantOfShape", ["sizes"], ["zeros"]),
+        make_node("Gather", ["embedded", "one"], ["step"]),
+        make_node("Mul", ["step", "one"], ["scaled"]),
+        make_node("Mul", ["scaled", "scaled"], ["y"]),
+    ]
+    (note,) = scanned(beside_a_good_layer(nodes, {"table": noise(3, 2), "one": 1})).notes
+    assert note.endswith(
+        ": 1 Gather ('embedded'), 2 Mul ('scaled', 'y'). "
+        "Nodes that only rearrange values or work out shapes are left out (6)."
+    )
 
 
 def test_zero_peepholes_are_none_and_a_stored_state_is_mentioned():

@@ -7,6 +7,7 @@ from itertools import takewhile
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.files import limits
 from nnviz.files.checkpoints import shards, wording
 from nnviz.files.checkpoints.accounting import Account, account_for
@@ -141,7 +142,7 @@ def _no_layer(contents: Contents, found: FoundLayers) -> UserError:
         for key, tensor in state_dict.items()
         if tensor is not NOT_A_TENSOR
     ]
-    holds = f"Its keys are {wording.listed(keys)}." if keys else "It holds no named tensors."
+    holds = f"Its keys are {listed(keys)}." if keys else "It holds no named tensors."
     return UserError(
         "The file has no layer that nnviz knows: an LSTM, GRU or RNN, a cell of one, or a Conv1d. "
         + " ".join([*found.notes[:5], holds + wording.quantized_keys(keys)])

@@ -7,10 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.files import limits
 from nnviz.files.checkpoints import formats
 from nnviz.files.checkpoints.contents import Contents, Unusable, Wrappers
-from nnviz.files.checkpoints.wording import listed
 from nnviz.files.source import PathOrBytes, Source
 from nnviz.files.stored import Tensor
 

@@ -7,12 +7,12 @@ from functools import partial
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.files import archive, limits
 from nnviz.files.checkpoints import number_types, torch_tensors
 from nnviz.files.checkpoints.contents import NOT_A_TENSOR, Contents, Unusable, Wrappers
 from nnviz.files.checkpoints.torch_tensors import Storages, View
 from nnviz.files.checkpoints.unpickle import Placeholder, Unpickler
-from nnviz.files.checkpoints.wording import listed
 from nnviz.files.source import Source, Stream, damaged, index_too_large, parsing
 from nnviz.files.stored import Region, Tensor
 

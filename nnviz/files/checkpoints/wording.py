@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-_MOST_NAMES = 8
-_MOST_LAYER_NAMES = 20
+from nnviz.core.listing import listed
+
 _MOST_SEARCHED = 100
 # What a key's name suggests that the layer has. The first pattern that matches counts.
 _SIGNS = {
@@ -16,17 +16,6 @@ _SIGNS = {
     r"norm|(^|[._])ln": "a layer norm",
     r"peep|^(weight|w)_?(c[ifo]|[ifo]c|ch)": "peepholes",
 }
-
-
-def listed(names: Sequence[str], most: int = _MOST_NAMES) -> str:
-    """The first few names in quotes, and how many more there are."""
-    shown = ", ".join(repr(_short(name)) for name in names[:most])
-    more = len(names) - most
-    return f"{shown} and {more:,} more" if more > 0 else shown
-
-
-def _short(name: str) -> str:
-    return name if len(name) <= 80 else f"{name[:40]}…{name[-39:]}"
 
 
 def layer_names(prefixes: Sequence[str]) -> str:
@@ -56,11 +45,11 @@ def other_keys(owners: Sequence[str], keys: Sequence[str]) -> str:
     )
 
 
-def other_layers(names: Sequence[str]) -> str:
+def other_layers(listing: str) -> str:
     """The same summary for a Keras or ONNX file."""
     return (
         "Not read, because nnviz opens only LSTM, GRU and simple RNN layers and 1-D convolutions: "
-        f"{listed(names, _MOST_LAYER_NAMES)}."
+        f"{listing}."
     )
 
 

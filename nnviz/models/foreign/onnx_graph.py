@@ -85,6 +85,9 @@ class Graph:
             yield node
             yield from node.inner_nodes()
 
+    def is_initializer(self, name: str) -> bool:
+        return name in self._initializers or bool(self.outer and self.outer.is_initializer(name))
+
     def constant(self, name: str, depth: int = 0) -> Array:
         if name in self._known:
             pass
@@ -120,6 +123,11 @@ class Node:
         from onnx.helper import get_attribute_value
 
         return {each.name: _text(get_attribute_value(each)) for each in self.proto.attribute}
+
+    @property
+    def has_body(self) -> bool:
+        """A branch or a loop may read values that are not among the node's own inputs."""
+        return any(each.HasField("g") for each in self.proto.attribute)
 
     def inner_nodes(self) -> Iterator["Node"]:
         for attribute in self.proto.attribute:

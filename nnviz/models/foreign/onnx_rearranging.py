@@ -88,6 +88,9 @@ REARRANGING: dict[str, Callable[..., list[Array]]] = {
     "Unsqueeze": _unsqueeze,
     "Cast": _cast,
 }
+# These only move values about or look at shapes. In PyTorch they would be no modules either.
+PLUMBING = {*REARRANGING, "Expand", "Tile", "Flatten"}
+SHAPE_ONLY = ("Shape", "Size")
 
 
 def most_bytes(operator: str, attributes: Attributes, inputs: list[Any]) -> int:
