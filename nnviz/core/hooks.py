@@ -30,6 +30,9 @@ GateHook = Callable[[GateEvent], ArrayLike | None]
 Hooks = Mapping[str, Callable[[int, Array], Array | None]]
 
 
+EVERY = range(2**31)  # As a force's units or steps, this stands for all of them.
+
+
 @dataclass(frozen=True)
 class Force:
     """A gate hook that sets one quantity for some units and steps, in every batch row."""

@@ -18,6 +18,7 @@ from nnviz.core.hooks import Force, GateHook
 from nnviz.core.module import Module
 from nnviz.core.options import Options
 from nnviz.core.parameter import Parameter
+from nnviz.display.scene import Place
 from nnviz.display.trace import Trace
 from nnviz.layers.trace import LayerTrace, Origin
 
@@ -68,6 +69,11 @@ class Layer(Module, Generic[OptionsT]):
         self.dtype: Dtype | None = as_dtype(dtype) if self.has_weights else None
         self._built: dict[str, tuple[int, ...]] = {}
         self.options = options
+
+    @classmethod
+    def sequence_form(cls) -> type["Layer[Any]"]:
+        """The class that runs these weights over a whole sequence, and so shares its presets."""
+        return cls
 
     @classmethod
     def from_options(cls, options: OptionsT, **keywords: Any) -> Self:
@@ -240,6 +246,10 @@ class Layer(Module, Generic[OptionsT]):
             freeze(parameter)
         layer._is_snapshot = True
         return layer
+
+    def places(self) -> list[Place]:
+        """Each layer and direction that a call runs through."""
+        return [(0, False)]
 
     def gate_hooks(self) -> list[tuple[str, GateHook]]:
         """The hooks that are registered, each with the name of its quantity."""

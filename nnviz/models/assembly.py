@@ -8,6 +8,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS, Verdict, check
 from nnviz.models.clocks import Stage, clocks_of
@@ -15,7 +16,7 @@ from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.nesting import mapped
 from nnviz.models.prediction import readout_of
 from nnviz.models.record import RunRecord
-from nnviz.models.recording import ModelHooks, Recording, listed
+from nnviz.models.recording import ModelHooks, Recording
 from nnviz.models.run_layer import RunLayer
 
 MOSTLY = 0.5  # Past this share of saturated gates, the input is taken to be out of range.
@@ -37,10 +38,16 @@ def assemble(
     axes, clocks = clocks_of(raw, stages, max(map(len, tokens)) if tokens else None)
     layers = {}
     for (name, call), verdict, clock in zip(calls.items(), verdicts, clocks, strict=True):
-        x, recipe = call.input, call.recipe if verdict.trace else None
         layers[name] = RunLayer(
-            *(name, call.kind, None if x is None else freeze(x), freeze(call.results[0]), clock),
-            *(recipe, verdict.tolerance, verdict.cause, verdict.trace),
+            name=name,
+            kind=call.kind,
+            input=None if call.input is None else freeze(call.input),
+            output=freeze(call.results[0]),
+            clock=clock,
+            recipe=call.recipe if verdict.trace else None,
+            tolerance=verdict.tolerance,
+            cause=verdict.cause,
+            checked=verdict.trace,
         )
     rows = 1 if axes.rows is None else raw.shape[axes.rows]
     readout = readout_of(output, labels, list(layers.values()), rows)
@@ -51,8 +58,15 @@ def assemble(
             "program from torch.export does. The run has only its input and output."
         )
     record = RunRecord(
-        *(live.title, freeze(raw), axes, output, MappingProxyType(layers), readout),
-        *(tokens, labels, notes),
+        title=live.title,
+        input=freeze(raw),
+        axes=axes,
+        output=output,
+        layers=MappingProxyType(layers),
+        readout=readout,
+        tokens=tokens,
+        labels=labels,
+        notes=notes,
         live=live,
         hooks=hooks,
     )

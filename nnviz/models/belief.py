@@ -4,6 +4,7 @@ The head is whatever follows the last layer that has a time axis. nnviz applies 
 those layers to every step, and trusts the result only if the last step gives the model's answer.
 """
 
+import re
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -12,6 +13,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.layers.recurrent.quantity import ACTIVATIONS
+from nnviz.models.call import Recipe
 from nnviz.models.checking import relative_gap
 from nnviz.models.clocks import Clock
 from nnviz.models.prediction import LOGITS, PROBABILITIES, Readout
@@ -19,6 +21,8 @@ from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
 
 _CLOSE = 2e-3
+# An ELU barely bends near 0, so a negative value counts only from this share of the largest.
+_CLEARLY = 0.25
 _DEEPEST_HEAD = 16
 
 # The ways to sum up a sequence, each as it would stand after every step.
@@ -28,7 +32,9 @@ _SUMMARIES: list[Callable[[Array], Array]] = [
     lambda steps: np.maximum.accumulate(steps),
 ]
 # What a model may apply as a function, where no hook sees it.
-_BETWEEN = [ACTIVATIONS[name] for name in ("linear", "relu", "tanh", "sigmoid")]
+_BETWEEN = ("linear", "relu", "tanh", "sigmoid")
+# Plain boxes of these kinds are known to leave every value as it is.
+_HANDS_ON = re.compile("dropout|identity|flatten|noise", re.IGNORECASE)
 
 
 class Belief(NamedTuple):
@@ -75,32 +81,56 @@ def _spans_for(run: RunRecord, clocks: Sequence[Clock], row: int) -> Array:
 
 def _ending_on(values: Array, wanted: Array) -> Array | None:
     """`values`, or a common function of them, if that makes their last step `wanted`."""
-    if values.shape[1] == wanted.size:
-        for function in _BETWEEN:
-            if relative_gap(function(values[-1]), wanted.ravel()) <= _CLOSE:
-                return function(values)
-    return None
+    if values.shape[1] != wanted.size:
+        return None
+    # A leaky ReLU comes close to a ReLU, which never gives a negative value.
+    names = [name for name in _BETWEEN if name != "relu" or not (wanted < 0).any()]
+    gaps = {name: relative_gap(ACTIVATIONS[name](values[-1]), wanted.ravel()) for name in names}
+    closest = min(names, key=gaps.__getitem__)
+    return ACTIVATIONS[closest](values) if gaps[closest] <= _CLOSE else None
 
 
 def _through(steps: Array, head: Sequence[RunLayer], row: int) -> Array | None:
+    """What the head makes of every step, or None if that is in doubt."""
+    bare_sums = None  # These are a dense layer's results, before any activation.
     for layer in head:
-        wanted = layer.by_step(row)[0].real
-        if layer.recipe is not None and layer.recipe.twin.has_weights and not layer.has_gates:
+        if (recipe := layer.recipe) is not None and _is_repeatable(layer, recipe):
             # Some function of the steps must be what this layer really got.
-            got = layer.recipe.input.reshape(-1, *layer.recipe.input.shape[-1:])
+            got = recipe.input.reshape(-1, *recipe.input.shape[-1:])
             given = _ending_on(steps, got[min(row, len(got) - 1)])
+            is_dense = recipe.twin.has_weights
+            if given is None or (is_dense and _may_hide_relu(given, got) and given is bare_sums):
+                return None
             try:
-                steps = steps if given is None else layer.recipe.twin.forward(given)
+                steps = recipe.module.forward(given)
             except UserError:
                 return None
-            if given is None:
-                return None
+            bare_sums = steps if is_dense and not recipe.surroundings else None
         # A layer that hands its input on or squashes it is matched. A softmax is passed over.
-        matched = _ending_on(steps, wanted) if steps.ndim == 2 else None
+        matched = _ending_on(steps, layer.by_step(row)[0].real) if steps.ndim == 2 else None
         if matched is None and layer is not head[-1]:
+            return None
+        if _is_unknown_function(layer) and _may_hide_relu(steps, layer.output) and matched is steps:
             return None
         steps = steps if matched is None else matched
     return steps
+
+
+def _is_repeatable(layer: RunLayer, recipe: Recipe) -> bool:
+    """A dense layer or an activation can be applied to any step, unlike a change of axes."""
+    is_activation = recipe.input.shape == layer.output.shape
+    return not layer.has_gates and (recipe.twin.has_weights or is_activation)
+
+
+def _is_unknown_function(layer: RunLayer) -> bool:
+    keeps_shape = layer.input is not None and layer.input.shape == layer.output.shape
+    return keeps_shape and not layer.is_opened and not _HANDS_ON.search(layer.kind)
+
+
+def _may_hide_relu(steps: Array, seen: Array) -> bool:
+    """A ReLU or its like leaves positive values alone, so they show nothing of negative ones."""
+    is_clearly_negative = seen < -_CLEARLY * np.abs(seen).max(initial=0)
+    return bool((steps < 0).any() and not is_clearly_negative.any())
 
 
 def _as_answers(raw: Array, wanted: Array, run: RunRecord) -> Array | None:

@@ -29,9 +29,14 @@ class Recipe:
     replaced: Replaced = field(default_factory=dict)
     surroundings: Surroundings | None = None  # Only a layer without a state has any.
 
+    @property
+    def module(self) -> Any:
+        """The twin within its surroundings."""
+        return self.surroundings.around(self.twin) if self.surroundings else self.twin
+
     def trace(self, hooks: Sequence[tuple[str, GateHook]] = ()) -> LayerTrace:
         if self.surroundings:
-            return self.surroundings.around(self.twin).trace(self.input)
+            return self.module.trace(self.input)
         replayed = [(name, self._replay) for name in {key[0] for key in self.replaced}]
         every = [*replayed, *hooks]
         return self.twin.trace_call(self.input, self.states, self.lengths, self.joined, every)

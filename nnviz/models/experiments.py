@@ -8,20 +8,20 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.core.hooks import Force, GateEvent, GateHook
+from nnviz.core.hooks import EVERY, Force, GateEvent, GateHook
+from nnviz.core.listing import listed
 from nnviz.display.scene import Position
 from nnviz.display.trace import Axes
 from nnviz.models.checking import relative_gap
 from nnviz.models.findings import BLANK, SILENCE, Experiment, Trial
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.record import RunRecord
-from nnviz.models.recording import OUTPUT, ModelHooks, Recording, listed
+from nnviz.models.recording import OUTPUT, ModelHooks, Recording
 from nnviz.models.run_layer import RunLayer
 
 STRETCHES = 20
 MOST_TOKENS = 200  # Up to this many tokens are blanked one at a time.
 NEEDS_MODEL = "New experiments need the live model, and a saved run does not hold it."
-_EVERY = range(2**31)
 
 _Change = tuple[str, tuple[int, int], Array, ModelHooks]  # A title, a part, an input and hooks.
 
@@ -37,9 +37,9 @@ def layer_named(run: RunRecord, name: str | None) -> RunLayer:
     if name is None:
         name = next((n for n, each in reversed(list(run.layers.items())) if each.has_gates), None)
     if name is None:
-        raise UserError(f"The model has no opened gates, so name a layer: {listed(list(run))}.")
+        raise UserError(f"The model has no opened gates, so name a layer: {listed(list(run), 20)}.")
     if name not in run.layers:
-        raise UserError(f"No layer is named {name!r}; there are {listed(list(run))}.")
+        raise UserError(f"No layer is named {name!r}; there are {listed(list(run), 20)}.")
     return run.layers[name]
 
 
@@ -52,7 +52,7 @@ def chosen_output(run: RunRecord, label: str | int | None, row: int) -> int:
         return labels.index(str(label))
     if label in range(len(labels)):
         return int(label)
-    raise UserError(f"label must be one of {listed(labels)}, or its index, not {label!r}.")
+    raise UserError(f"label must be one of {listed(labels, 20)}, or its index, not {label!r}.")
 
 
 def with_hook(hooks: ModelHooks, layer: str, name: str, fn: GateHook) -> ModelHooks:
@@ -108,7 +108,7 @@ def _silenced_states(run: RunRecord, layer: RunLayer) -> Iterable[_Change]:
         width = layer.trace.forceable(Position((0,), stacked, reverse))["hidden"]
         where = f"layer {stacked}{' backward' if reverse else ''}, " if len(places) > 1 else ""
         for unit in range(width):
-            force = Force("hidden", 0, range(unit, unit + 1), _EVERY, stacked, reverse)
+            force = Force("hidden", 0, range(unit, unit + 1), EVERY, stacked, reverse)
             hooks = with_hook(run.hooks, layer.name, "hidden", force)
             yield f"{where}unit {unit}", (index, unit), run.input, hooks
 

@@ -6,11 +6,12 @@ from typing import Any
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.display.trace import Axes
 from nnviz.models.findings import Experiment
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.prediction import VALUES, Prediction, Readout
-from nnviz.models.recording import ModelHooks, listed
+from nnviz.models.recording import ModelHooks
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.stepwise import by_step
 
@@ -38,7 +39,7 @@ class RunRecord(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.layers:
-            raise KeyError(f"No layer is named {name!r}; there are {listed(list(self))}.")
+            raise KeyError(f"No layer is named {name!r}; there are {listed(list(self), 20)}.")
         return self.layers[name].trace
 
     def __contains__(self, name: object) -> bool:

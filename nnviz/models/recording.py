@@ -9,6 +9,7 @@ from nnviz.core.arrays import Array
 from nnviz.core.convert import as_shaped
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import GateEvent, GateHook
+from nnviz.core.listing import listed
 from nnviz.models.call import Call, Replaced, results_of
 from nnviz.models.checking import PRECISIONS, check
 
@@ -74,14 +75,9 @@ class Recording:
         for name in self.hooks:
             if name not in names:
                 raise UserError(
-                    f"hooks names {name!r}, but the layers that ran are {listed(names)}."
+                    f"hooks names {name!r}, but the layers that ran are {listed(names, 20)}."
                 )
         return {chain.name: _joined(chain.calls) for chain in self._chains}
-
-
-def listed(names: list[str]) -> str:
-    more = f" and {len(names) - 20} more" if len(names) > 20 else ""
-    return ", ".join(map(repr, names[:20])) + more if names else "none"
 
 
 def _with_output_hook(call: Call, name: str, hooks: Mapping[str, GateHook]) -> Call:

@@ -10,7 +10,7 @@ from nnviz.core import saved_file
 from nnviz.core.arrays import Array
 from nnviz.core.convert import as_array
 from nnviz.core.errors import UserError
-from nnviz.core.hooks import Force
+from nnviz.core.hooks import EVERY, Force
 from nnviz.models import experiments, run_file
 from nnviz.models.assembly import assemble
 from nnviz.models.belief import belief_of
@@ -85,9 +85,8 @@ class Run(RunRecord):
             if span is not None:
                 first, last = _span(span, word)[0], _span(span, word)[-1]
                 title += f", {word} {first}" if first == last else f", {word}s {first}–{last}"
-        title += (
-            "" if place == (0, False) else f", layer {place[0]}{' backward' if place[1] else ''}"
-        )
+        if place != (0, False):
+            title += f", layer {place[0]}{' backward' if place[1] else ''}"
         trials, values = (Trial(title, (0, 0), after, after - before),), tuple(new.values.tolist())
         self._keep(Experiment(FORCE, layer, row, old.labels[chosen], before, trials, values))
         return forced
@@ -118,7 +117,8 @@ class Run(RunRecord):
         """A repeat replaces the earlier result, but each different force is kept."""
 
         def question(each: Experiment) -> tuple[Any, ...]:
-            return each.kind, each.layer, each.row, each.label, each.after and each.trials[0].title
+            forced = each.trials[0].title if each.kind == FORCE else None
+            return each.kind, each.layer, each.row, each.label, forced
 
         self.experiments[:] = [*(e for e in self.experiments if question(e) != question(new)), new]
         return new
@@ -133,7 +133,7 @@ class Run(RunRecord):
 
 def _span(given: range | int | None, what: str) -> range:
     if given is None:
-        return range(2**31)
+        return EVERY
     span = range(given, given + 1) if isinstance(given, int | np.integer) else given
     if not isinstance(span, range) or not span or span.step != 1 or span.start < 0:
         raise UserError(f"{what} must be one index from 0, or a range such as range(3, 8).")

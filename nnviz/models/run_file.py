@@ -262,8 +262,14 @@ class _Reader:
         elif said["recipe"]:
             cause = "Its class is not one of nnviz's own, so a saved run cannot open it."
         return RunLayer(
-            *(str(said["name"]), str(said["kind"]), self._optional(said["input"]), output),
-            *(Clock(axes, spans, bool(said["is_exact"])), recipe, float(said["tolerance"]), cause),
+            name=str(said["name"]),
+            kind=str(said["kind"]),
+            input=self._optional(said["input"]),
+            output=output,
+            clock=Clock(axes, spans, bool(said["is_exact"])),
+            recipe=recipe,
+            tolerance=float(said["tolerance"]),
+            cause=cause,
         )
 
     def _recipe(self, said: Mapping[str, Any], twin: Layer[Any]) -> Recipe:
@@ -301,6 +307,11 @@ def _experiment(said: Mapping[str, Any]) -> Experiment:
     ]
     layer = None if said["layer"] is None else str(said["layer"])
     return Experiment(
-        *(str(said["kind"]), layer, int(said["row"]), str(said["label"]), float(said["before"])),
-        *(tuple(trials), tuple(map(float, said["after"]))),
+        kind=str(said["kind"]),
+        layer=layer,
+        row=int(said["row"]),
+        label=str(said["label"]),
+        before=float(said["before"]),
+        trials=tuple(trials),
+        after=tuple(map(float, said["after"])),
     )

@@ -41,10 +41,8 @@ class RunLayer:
 
     @property
     def places(self) -> list[Place]:
-        """They are read from the options, so that a saved layer need not be opened."""
-        if self.recipe is None or not self.has_gates:
-            return [(0, False)]
-        return list(self.recipe.twin.options.places())
+        """They come from the twin, so that a saved layer need not be traced."""
+        return [(0, False)] if self.recipe is None else self.recipe.twin.places()
 
     def workload(self) -> dict[str, int]:
         """What opening it would take, under the names of the app's limits."""

@@ -73,6 +73,44 @@ def test_a_classifier_opens_with_its_prediction_and_its_belief():
     close(run.belief(1), torch.stack([model(x[:, : t + 1])[1].softmax(0) for t in range(7)]))
 
 
+@pytest.mark.parametrize(
+    ("between", "is_known"),
+    [
+        (nn.ReLU(), True),
+        (nn.Tanh(), True),
+        (nn.Sequential(nn.ReLU(), nn.Dropout()), True),
+        (nn.LeakyReLU(), False),
+        (torch.relu, False),
+    ],
+)
+def test_the_belief_is_right_or_absent_when_the_last_step_hides_an_activation(between, is_known):
+    def forward(m, x):
+        return m.out(m.between(m.dense(m.rnn(x)[0][-1])))
+
+    model = Net(forward, rnn=nn.RNN(1, 1), dense=nn.Linear(1, 1), out=nn.Linear(1, 2))
+    model.between = between
+    for name, parameter in model.eval().named_parameters():
+        nn.init.constant_(parameter, 0 if "bias" in name or "hh" in name else 1)
+    x = torch.tensor([[-1.0], [-2.0], [0.05]])  # Only the last step is positive.
+    belief = nnviz.capture(model, x).belief()
+    assert (belief is not None) == is_known
+    if is_known:
+        close(belief, torch.stack([model(x[: t + 1]) for t in range(3)]))
+
+
+def test_a_leaky_relu_does_not_pass_for_a_relu_in_the_belief():
+    def forward(m, x):
+        return m.out(m.leaky(m.dense(m.rnn(x)[0][-1])))
+
+    layers = {"dense": nn.Linear(1, 2), "leaky": nn.LeakyReLU(), "out": nn.Linear(2, 2)}
+    model = Net(forward, rnn=nn.RNN(1, 1), **layers)
+    for bias in -0.1, -0.001:
+        model.dense.load_state_dict(
+            {"weight": torch.zeros(2, 1), "bias": torch.tensor([1.0, bias])}
+        )
+        assert nnviz.capture(model, torch.randn(3, 1)).belief() is None
+
+
 def test_packed_sequences_states_keywords_and_nested_outputs():
     def forward(m, *, x, lengths, h):
         packed = nn.utils.rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False)
@@ -320,3 +358,25 @@ def test_an_embedding_that_rescales_its_rows_opens_and_gets_them_back():
     weight = model.words.weight.detach().clone()
     assert opened(nnviz.capture(model, torch.arange(4))) == ["words", "words#2"]
     assert model.words.weight.equal(weight)
+
+
+def test_a_model_of_nnvizs_own_modules_is_left_as_it_was():
+    class Streaming(nnviz.Module):
+        def __init__(self):
+            super().__init__()
+            self.table, self.gru = nnviz.Embedding(3, 2, max_norm=0.1), nnviz.GRU(2, 2)
+            self.state, self.heard = None, []
+            self.register_buffer("calls", np.zeros(1))
+
+        def forward(self, ids):
+            self.calls += 1
+            self.heard.append(ids)
+            self.last, self.state = self.gru(self.table(ids), self.state)
+            return self.last
+
+    model = Streaming()
+    before = {name: each.copy() for name, each in model.state_dict().items()}
+    assert len(nnviz.capture(model, [1, 2]).blank_input().trials) == 2
+    np.testing.assert_equal(model.state_dict(), before)
+    assert (model.state, model.heard, model.training) == (None, [], True)
+    assert not hasattr(model, "last")

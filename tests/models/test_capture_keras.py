@@ -105,6 +105,16 @@ def test_a_whole_model_is_a_run_like_any_other(keras_kit, tmp_path):
     assert_close(forced.output, keras_kit.output_of(model, ids))
 
 
+def test_the_belief_applies_a_dense_layers_relu_at_every_step(keras_kit):
+    keras, layers = keras_kit.keras, keras_kit.layers
+    stack = [layers.SimpleRNN(1), layers.Dense(1, activation="relu"), layers.Dense(2)]
+    model = keras.Sequential([keras.Input((None, 1)), *stack])
+    model.set_weights([np.ones_like(each) * (each.ndim - 1) for each in model.get_weights()])
+    x = np.array([[[-0.2], [-0.3], [1]]], np.float32)  # Only the last step is positive.
+    wanted = [model(x[:, : t + 1])[0].detach().numpy() for t in range(3)]
+    assert_close(nnviz.capture(model, x).belief(), wanted)
+
+
 def test_a_mask_on_the_left_leaves_a_box(keras_kit):
     model, ids = language_model(keras_kit), np.array([[0, 0, 4, 1, 5]])
     with pytest.warns(UserWarning, match="'lstm' stays a plain box.*mask"):

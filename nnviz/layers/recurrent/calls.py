@@ -6,6 +6,7 @@ from typing import Any, ClassVar
 from numpy.typing import ArrayLike
 
 from nnviz.core.printing import printed
+from nnviz.display.scene import Place
 from nnviz.layers.recurrent.module import Recurrent
 from nnviz.layers.recurrent.options import RecurrentLayerOptions
 from nnviz.layers.recurrent.packed import is_packed, packed_like, unpacked
@@ -44,7 +45,9 @@ class RecurrentLayer(Recurrent):
 
     def __init_subclass__(cls) -> None:
         if "cell_kind" in vars(cls):
-            cls.options_type = cls.options_type  # A new kind of cell is a layer in its own right.
+            # Layer takes a class that has its own options_type for a new layer, and not for
+            # someone's subclass. A new kind of cell is one, so it gets its own.
+            cls.options_type = cls.options_type
         super().__init_subclass__()
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
@@ -70,6 +73,9 @@ class RecurrentLayer(Recurrent):
         if is_packed(input):
             input, lengths = unpacked(input, lengths, self.options.batch_first)
         return self._run(input, hx, lengths, has_time=True, keep=True)
+
+    def places(self) -> list[Place]:
+        return list(self.options.places())
 
     def _arguments(self, libtorch: bool) -> str:
         named = self.options.as_dict() if libtorch else self.options.changed()

@@ -101,8 +101,8 @@ def _standing_in(layer: Any, watcher: "_Watcher") -> Iterator[None]:
 def _is_one_step(layer: Any) -> bool:
     """Whether the layers within this one are only its parts, as an LSTM's cell is."""
     keras = loaded_keras()
-    is_kerass = type(layer).__module__.startswith("keras.") and not isinstance(layer, keras.Model)
-    return is_kerass or isinstance(layer, keras.layers.RNN) or known_class(layer) is not None
+    is_built_in = type(layer).__module__.startswith("keras.") and not isinstance(layer, keras.Model)
+    return is_built_in or isinstance(layer, keras.layers.RNN) or known_class(layer) is not None
 
 
 class _Watcher:

@@ -74,11 +74,11 @@ class Planner:
     def _feedforward(self, x: Array) -> Plan:
         swaps = self._config.get("data_format") == "channels_last"
 
-        def in_kerass_axes(results: Sequence[Array]) -> Array:
+        def in_keras_axes(results: Sequence[Array]) -> Array:
             return results[0].mT if swaps else results[0]
 
         def as_returned(results: Sequence[Array]) -> list[Array]:
-            y = in_kerass_axes(results)
+            y = in_keras_axes(results)
             if self._is_split:
                 y = to_array(self._layer.activation(loaded_keras().ops.convert_to_tensor(y.copy())))
             return [y]
@@ -87,17 +87,15 @@ class Planner:
         return Plan(
             self._recipe(x.mT if swaps else x),
             as_returned,
-            function_input=in_kerass_axes if self._is_split else None,
+            function_input=in_keras_axes if self._is_split else None,
         )
 
     def _cell(self, x: Array, states: Sequence[Array], returned: Sequence[Array]) -> Plan:
         return Plan(self._recipe(x, states), final_states=returned[1:])
 
     def _recurrent(self, x: Array, arguments: Mapping[str, Any], returned: Sequence[Array]) -> Plan:
-        mask, backward = (
-            next(iter(leaves(arguments.get("mask"))), None),
-            self._translation.reads_backward,
-        )
+        mask = next(iter(leaves(arguments.get("mask"))), None)
+        backward = self._translation.reads_backward
         if backward:
             x, mask = x[:, ::-1], None if mask is None else mask[:, ::-1]
         lengths, doubt = None, ""

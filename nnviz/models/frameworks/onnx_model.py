@@ -10,22 +10,19 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.foreign import onnx_layers, translation
 from nnviz.models.foreign.onnx_graph import Graph, Node, Storage
-from nnviz.models.foreign.onnx_rearranging import REARRANGING
+from nnviz.models.foreign.onnx_rearranging import PLUMBING, SHAPE_ONLY
 from nnviz.models.foreign.translation import Translation
 from nnviz.models.frameworks import onnx_plans
 from nnviz.models.frameworks.foreign_call import report
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.frameworks.onnx_session import Pass, Sessions
 from nnviz.models.nesting import is_array
-from nnviz.models.recording import Recording, listed
-
-# These only move values about or look at shapes. In PyTorch they would be no modules either.
-_PLUMBING = {*REARRANGING, "Expand", "Tile", "Flatten"}
-_SHAPE_ONLY = ("Shape", "Size")
+from nnviz.models.recording import Recording
 
 
 class OnnxModel(LiveModel):
@@ -64,16 +61,15 @@ class OnnxModel(LiveModel):
         for node in Graph(done.graph, Storage(None), known=values).nodes:
             outputs = [name for name in node.proto.output if name]
             fixed = [name not in varying for name in node.proto.input]
-            has_body = any(each.HasField("g") for each in node.proto.attribute)
             if reported.intersection(outputs):
                 varying.update(outputs)
                 continue
-            if node.operator in _SHAPE_ONLY or (all(fixed) and not has_body):
+            if node.operator in SHAPE_ONLY or (all(fixed) and not node.has_body):
                 continue
             varying.update(outputs)
             reported.update(outputs)
             is_lookup = node.operator == "Gather" and fixed[0]
-            if (node.operator in _PLUMBING and not is_lookup) or not recording.wants(node.name):
+            if (node.operator in PLUMBING and not is_lookup) or not recording.wants(node.name):
                 continue
             if all(name in values for name in outputs):
                 changed = self._report(node, fixed, values, recording)

@@ -97,15 +97,15 @@ def _opened_up(original: Any, choices: _Choices, replaced: Mapping[str, Array]) 
         kept += copies or [node]
     graph.ClearField("node")
     graph.node.extend(kept)
-    names = [node.name for node in graph.node]
     shown = {each.name for each in graph.output}
     new = [name for node in graph.node for name in node.output if name and name not in shown]
     graph.output.extend(ValueInfoProto(name=name) for name in new)
     # Two branches may each have a node of one name, which a single graph must not.
     seen: set[str] = set()
-    for index, (node, name) in enumerate(zip(graph.node, names, strict=True)):
-        node.name = f"{name} ({index})" if name and name in seen else name
-        seen.add(name)
+    for index, node in enumerate(graph.node):
+        if node.name and node.name in seen:
+            node.name = f"{node.name} ({index})"
+        seen.add(node.name)
     return model
 
 

@@ -1,6 +1,7 @@
 """Capturing a model that is made of nnviz's own modules."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +14,7 @@ from nnviz.core.module import WATCHER, Module
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Call, Recipe
 from nnviz.models.frameworks.live_model import LiveModel, argument, in_signature_order
-from nnviz.models.nesting import leaves, mapped
+from nnviz.models.nesting import is_array, leaves, mapped
 from nnviz.models.recording import Recording
 
 
@@ -37,16 +38,38 @@ class OwnModel(LiveModel):
             args[0] = input.copy()
         else:
             kwargs[next(iter(kwargs))] = input.copy()
-        training = [module for module in self._model.modules() if module.training]
-        token = WATCHER.set(_Watcher(self._model, recording))
-        try:
-            for module in training:
-                module.training = False
+        with ExitStack() as undo:
+            for module in self._model.modules():
+                undo.enter_context(_borrowed(module))
+            undo.callback(WATCHER.reset, WATCHER.set(_Watcher(self._model, recording)))
             return mapped(self._model(*args, **kwargs), np.array)
-        finally:
-            WATCHER.reset(token)
-            for module in training:
-                module.training = True
+
+
+@contextmanager
+def _borrowed(module: Module) -> Iterator[None]:
+    """One module in eval mode. Whatever a forward pass changes in it is undone afterwards."""
+    attributes = dict(vars(module))
+    lists = [(each, each.copy()) for each in attributes.values() if isinstance(each, list)]
+    dicts = [(each, each.copy()) for each in attributes.values() if isinstance(each, dict)]
+    arrays = [*filter(is_array, attributes.values()), *module.buffers(recurse=False)]
+    if getattr(module, "max_norm", None):  # Such an Embedding rescales the rows that it reads.
+        arrays += module.parameters(recurse=False)
+    values = [(each, each.copy()) for each in arrays if each.flags.writeable]
+    module.training = False
+    try:
+        yield
+    finally:
+        # Another thread may share the model. So nothing is emptied on the way, and if that thread
+        # has put the training mode back, it stays.
+        attributes["training"] |= module.training
+        for held, before in [(vars(module), attributes), *dicts]:
+            for key in held.keys() - before.keys():
+                del held[key]
+            held.update(before)
+        for items, old_items in lists:
+            items[:] = old_items
+        for array, old_values in values:
+            array[...] = old_values
 
 
 class _Watcher:

@@ -15,7 +15,7 @@ _FEW_CHANNELS = 4
 
 def written(value: float, has_classes: bool) -> str:
     if not has_classes or not np.isfinite(value):
-        return f"{value:.3g}"
+        return f"{value:.3g}".replace("-", "−")
     # Rounding must not make a likely answer look certain.
     if 0.9995 <= value < 1:
         return ">99.9%"
@@ -64,7 +64,7 @@ def prediction_card(run: RunRecord, row: int, unchanged: RunRecord | None, count
     prediction, old = run.prediction(row), unchanged.prediction(row) if unchanged else None
     title = "Prediction" if prediction.has_classes or len(prediction.values) == 1 else "Largest"
     title += "" if run.readout.axes.steps is None else " at the last step"
-    title += "" if old is None else ", with the gate forced"
+    title += "" if old is None else ", when forced"
     forecast = _forecast(run, row, prediction)
     count = 2 if forecast else count - (old is not None)
     was = "" if old is None else f"<p>Unforced: {headline(old)}</p>"

@@ -20,6 +20,7 @@ from nnviz.models.pictures.curves import COLOURS, curve, drawing, limits_of
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
 
+OPENS_BELOW = "Click a layer to open it below."
 MOST_LAYERS = 300
 _MOST_TOKENS = 2000
 _CHARACTERS_ACROSS = 72  # About this many fit along a row.
@@ -31,9 +32,7 @@ _FAINT_LINES = 12
 class Extras:
     """What a page may know of a model beyond its run."""
 
-    roles: Mapping[str, str] = field(
-        default_factory=dict
-    )  # What each layer is for, in a few words.
+    roles: Mapping[str, str] = field(default_factory=dict)  # They say what each layer is for.
     sample_rate: int | None = None
     sound: str = ""  # The input as the address of a WAV file.
     truth: Array | None = None  # The right answer at each step, with NaN where there is none.
@@ -51,6 +50,7 @@ def overview(
     unchanged: RunRecord | None = None,
     first_layer: int = 0,
     parts: Sequence[str] = ("map", "prediction"),
+    hint: str = OPENS_BELOW,
 ) -> str:
     """With `unchanged`, the run is a forced one, and is shown against that."""
     answers = "prediction" in parts
@@ -69,7 +69,7 @@ def overview(
         f'<div class="nv-overview"><div class="nv-map" data-steps="{run.steps}" '
         f'data-rate="{extras.sample_rate or ""}">{_input_row(run, row, extras)}'
         f'<div class="nv-layers">{layers}</div>{below}'
-        '<p class="nv-reading"><span></span> <small>Click a layer to open it below.</small></p>'
+        f'<p class="nv-reading"><span></span> <small>{hint}</small></p>'
         f"</div>{side}</div>"
     )
 

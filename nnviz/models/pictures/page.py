@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.display.export import ROWS_BUDGET, check_exportable, framed, page_around, view_json
 from nnviz.display.scene import asset
 from nnviz.models.findings import BLANK
@@ -11,7 +12,6 @@ from nnviz.models.pictures.opened import first_to_open, names_for, scene_of
 from nnviz.models.pictures.overview import MOST_LAYERS, NO_EXTRAS, Extras, overview
 from nnviz.models.pictures.why import experiment_cards
 from nnviz.models.record import RunRecord
-from nnviz.models.recording import listed
 from nnviz.models.run_layer import RunLayer
 
 
