@@ -9,7 +9,10 @@ from pathlib import Path
 
 import psutil
 
-PARTS = ("core", "capture", "scaling", "tables", "browser", "language", "site", "load", "soak")
+PARTS = (
+    *("core", "capture", "scaling", "tables"),
+    *("release", "browser", "language", "site", "load", "soak"),
+)
 
 
 def machine() -> str:

@@ -45,7 +45,7 @@ window.stopwatch = {
 
   // The same on the static site.
   repaintSite() {
-    const chart = document.getElementById("Chart-timeline");
+    const chart = document.querySelector("#Chart-timeline .js-plotly-plot");
     const data = chart._fullData;
     this.start(() => chart._fullData !== data && !chart._promises?.length && document.body.dataset.python === "ready");
   },
@@ -55,6 +55,12 @@ window.stopwatch = {
     // Asking for every frame would take the processor from the Python that is loading.
     while (!done()) await new Promise((wake) => setTimeout(wake, 25));
     return painted();
+  },
+
+  // The same, until a timeline with its cursor is on screen, and until that one is Plotly's.
+  timeline() {
+    const times = [".nv-cursor", ".js-plotly-plot .nv-cursor"].map((cursor) => this.sinceOpening(() => document.querySelector(cursor)));
+    return Promise.all(times);
   },
 
   // Frames a second that showed a new step.

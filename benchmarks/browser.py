@@ -6,7 +6,7 @@ from pathlib import Path
 from urllib.parse import urlencode
 
 import numpy as np
-from playwright.sync_api import BrowserContext, Page
+from playwright.sync_api import Browser, BrowserContext, Page
 
 from benchmarks import chromium
 from benchmarks.classroom import VIEWS
@@ -47,9 +47,17 @@ class Tally:
         return f"{np.median(own):.1f} (lowest {own.min():.1f}) of {np.median(bare):.1f}"
 
 
+def timing_context(browser: Browser) -> BrowserContext:
+    """It has an empty cache, and its pages have the stopwatches."""
+    context = browser.new_context(viewport={"width": 1366, "height": 768})
+    context.set_default_timeout(120_000)  # The first page of a cold server can be slow.
+    context.add_init_script(path=Path(__file__).with_suffix(".js"))
+    return context
+
+
 def _open(page: Page, address: str, name: str, **changes: int) -> None:
     page.goto(f"{address}/{name}?{urlencode(VIEWS[name][0] | changes)}")
-    page.wait_for_selector(".nv-cursor", state="attached")
+    page.wait_for_selector(".js-plotly-plot .nv-cursor", state="attached")
     page.wait_for_timeout(500)
 
 
@@ -81,7 +89,7 @@ def _step_and_play(page: Page, address: str, tally: Tally) -> None:
     tally.rates.append((rate, page.evaluate("stopwatch.bare(1000)")))
 
 
-def _repaint(page: Page, address: str, tally: Tally) -> None:
+def repaint(page: Page, address: str, tally: Tally) -> None:
     _open(page, address, tally.name)
 
     def changes() -> Iterator[float]:
@@ -91,6 +99,8 @@ def _repaint(page: Page, address: str, tally: Tally) -> None:
             page.wait_for_timeout(100)
 
     tally.take(page, changes())
+    if page.get_by_test_id("stAlertContentError").count():
+        raise RuntimeError(f"/{tally.name} shows an error, so its times mean nothing.")
 
 
 def _in_turns(
@@ -105,8 +115,7 @@ def _in_turns(
 
 def main() -> None:
     with serving() as server, chromium.launched() as browser:
-        context = browser.new_context(viewport={"width": 1366, "height": 768})
-        context.add_init_script(path=Path(__file__).with_suffix(".js"))
+        context = timing_context(browser)
         header = ["Page", "Median", "95th percentile", "Page's CPU"]
         stepped = _in_turns(context, server.address, _step_and_play)
         table(
@@ -117,7 +126,7 @@ def main() -> None:
         table(
             "Repainting after a change",
             [*header, "Under 300 ms"],
-            (each.columns(300) for each in _in_turns(context, server.address, _repaint)),
+            (each.columns(300) for each in _in_turns(context, server.address, repaint)),
         )
 
 

@@ -71,12 +71,16 @@ async def _change_options(
             raise BadPage(f"{option}={value} left the player as it was.")
 
 
-def player_data(visitor: Visitor) -> str:
+def player_data(visitor: Visitor) -> str | bytes:
     """The scene that the player got. A page without it, or without its timeline, is no answer."""
-    players = [e.json for e in visitor.all("bidi_component") if e.component_name == "nnviz_player"]
-    if not players or not visitor.all("plotly_chart"):
+    components = {
+        each.component_name: each.json or each.bytes for each in visitor.all("bidi_component")
+    }
+    # The first release's timeline is Streamlit's own chart.
+    has_timeline = "nnviz_chart" in components or visitor.all("plotly_chart")
+    if "nnviz_player" not in components or not has_timeline:
         raise BadPage(f"The player or the timeline is missing at {visitor.state.query_string}.")
-    return players[0]
+    return components["nnviz_player"]
 
 
 async def student(lesson: Lesson, seed: int, stay: float = np.inf, upload: int = 0) -> None:

@@ -9,7 +9,7 @@ import torch
 from threadpoolctl import threadpool_limits
 
 import nnviz
-from benchmarks.report import duration, table
+from benchmarks.report import duration, reached, table
 from benchmarks.timing import race, ratio
 
 Sizes = tuple[int, int, int, int]  # They are steps, batch rows, inputs and units.
@@ -122,8 +122,7 @@ def _row(contest: Contest) -> list[str]:
     speed, in_words = ratio(theirs, ours)
     goals = ["", "", ""]
     if contest.floor and contest.aim:
-        reached = "aim" if speed >= contest.aim else "floor" if speed >= contest.floor else None
-        goals = [f"{contest.floor}×", f"{contest.aim}×", reached or "**neither**"]
+        goals = [f"{contest.floor}×", f"{contest.aim}×", reached(speed, contest.floor, contest.aim)]
     times = [duration(float(np.median(each))) for each in (ours, theirs)]
     return [contest.work, contest.against, *times, in_words, *goals]
 

@@ -1,7 +1,6 @@
 """In Chromium: the Language page's repaint on 1,000 characters, beside the LSTM page's."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlencode
 
@@ -9,10 +8,10 @@ import numpy as np
 from playwright.sync_api import Page
 
 from benchmarks import chromium
-from benchmarks.browser import Tally
+from benchmarks.browser import Tally, timing_context
 from benchmarks.classroom import VIEWS
 from benchmarks.report import table
-from benchmarks.server import Server, serving
+from benchmarks.server import Server, processor_time, serving
 from nnviz.learn.language.model import shipped
 
 CHARACTERS = 1000
@@ -44,7 +43,7 @@ def _cases() -> list[Case]:
 def _repaints(page: Page, server: Server, case: Case, tally: Tally) -> None:
     """The tally's work counts the server's processor time too."""
     page.goto(f"{server.address}/{case.path}")
-    page.wait_for_selector(".nv-cursor, .nv-framed", state="attached")
+    page.wait_for_selector(".js-plotly-plot .nv-cursor, .nv-framed", state="attached")
     page.wait_for_timeout(1000)
 
     def changes() -> Iterator[float]:
@@ -55,17 +54,15 @@ def _repaints(page: Page, server: Server, case: Case, tally: Tally) -> None:
             yield page.evaluate("stopwatch.result")
             page.wait_for_timeout(100)
 
-    before = sum(server.process.cpu_times()[:2])
+    before = processor_time([server])
     tally.take(page, changes())
-    tally.work += 1000 * (sum(server.process.cpu_times()[:2]) - before)
+    tally.work += 1000 * (processor_time([server]) - before)
 
 
 def main() -> None:
     cases = [(case, Tally(case.title)) for case in _cases()]
     with serving() as server, chromium.launched() as browser:
-        context = browser.new_context(viewport={"width": 1366, "height": 768})
-        context.set_default_timeout(120_000)  # The first page of a cold server can be slow.
-        context.add_init_script(path=Path(__file__).with_name("browser.js"))
+        context = timing_context(browser)
         for case, tally in cases * ROUNDS:
             with context.new_page() as page:
                 _repaints(page, server, case, tally)

@@ -9,10 +9,10 @@ import numpy as np
 
 from benchmarks.classroom import PAUSE, VIEWS, Lesson, student, trainer
 from benchmarks.report import duration, table, verdict
-from benchmarks.server import Server, serving
+from benchmarks.server import Server, processor_time, serving
 
 CLASS = 30
-SIZES = range(10, 201, 10)  # The search for the largest class tries these.
+SIZES = range(10, 401, 10)  # The search for the largest class tries these.
 ARRIVAL = 3.0  # A class opens its pages over this many seconds.
 
 
@@ -32,10 +32,6 @@ class Result(NamedTuple):
         return [name, len(waits), *times, duration(self.cost), goal]
 
 
-def _processor_time(servers: Sequence[Server]) -> float:
-    return sum(sum(each.process.cpu_times()[:2]) for each in servers)
-
-
 async def _teach(
     servers: Sequence[Server], visitors: int, seconds: float, training: bool
 ) -> Result:
@@ -46,9 +42,9 @@ async def _teach(
             await asyncio.sleep(ARRIVAL / visitors)
         while lesson.visits < visitors:
             await asyncio.sleep(0.05)
-        before = _processor_time(servers)
+        before = processor_time(servers)
         lesson.begin(seconds)
-    return Result(visitors, lesson, (_processor_time(servers) - before) / len(lesson.waits))
+    return Result(visitors, lesson, (processor_time(servers) - before) / len(lesson.waits))
 
 
 def measure(
@@ -62,19 +58,30 @@ def warm_up(server: Server) -> None:
     measure([server], len(VIEWS) + 1, PAUSE, training=True)
 
 
-def _largest(servers: Sequence[Server], cost: float, seconds: float) -> Iterator[list[object]]:
+def classes_tried(servers: Sequence[Server], cost: float, seconds: float) -> list[Result]:
+    """Classes that grow or shrink until one on each side of a second has been seen."""
     # Start where each core should be nearly full: a class far past that takes long to finish.
-    guess = min(SIZES, key=lambda size: abs(size - 0.8 * len(servers) * PAUSE / cost))
+    guess = min(SIZES, key=lambda size: abs(size - 0.9 * len(servers) * PAUSE / cost))
     tried = [measure(servers, guess, seconds)]
     step = SIZES.step if tried[0].p95 < 1 else -SIZES.step
-    while len(tried) < 5 and (tried[-1].p95 < 1) == (step > 0) and guess + step in SIZES:
+    while len(tried) < 8 and (tried[-1].p95 < 1) == (step > 0) and guess + step in SIZES:
         guess += step
         tried.append(measure(servers, guess, seconds))
-    largest = max((each.visitors for each in tried if each.p95 < 1), default=None)
+    return tried
+
+
+def largest(tried: Sequence[Result]) -> int:
+    return max((each.visitors for each in tried if each.p95 < 1), default=0)
+
+
+def _largest_rows(servers: Sequence[Server], cost: float, seconds: float) -> Iterator[list[object]]:
+    """The largest class under a second, and the next larger one."""
+    tried = classes_tried(servers, cost, seconds)
     where = f" on {len(servers)} replicas" if len(servers) > 1 else ""
     for each in sorted(tried, key=lambda each: each.visitors):
-        note = ", **the largest under 1 s**" if each.visitors == largest else ""
-        yield each.row(f"{each.visitors} visitors{where}{note}", 1)
+        if 0 <= each.visitors - largest(tried) <= SIZES.step or not largest(tried):
+            note = ", **the largest under 1 s**" if each.visitors == largest(tried) else ""
+            yield each.row(f"{each.visitors} visitors{where}{note}", 1)
 
 
 def _rows(server: Server, seconds: float) -> Iterator[list[object]]:
@@ -82,10 +89,10 @@ def _rows(server: Server, seconds: float) -> Iterator[list[object]]:
     yield plain.row(f"{CLASS} visitors", 0.5)
     trained = measure([server], CLASS, seconds, training=True)
     yield trained.row(f"{CLASS}, one of them training ({trained.lesson.slices} slices)", 1)
-    yield from _largest([server], plain.cost, seconds * 2 / 3)
+    yield from _largest_rows([server], plain.cost, seconds * 2 / 3)
     with serving() as second:
         warm_up(second)
-        yield from _largest([server, second], plain.cost, seconds * 2 / 3)
+        yield from _largest_rows([server, second], plain.cost, seconds * 2 / 3)
 
 
 def main(seconds: float = 24) -> None:

@@ -28,3 +28,7 @@ def megabytes(size: float) -> str:
 
 def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
+
+
+def reached(value: float, floor: float, aim: float) -> str:
+    return "aim" if value >= aim else "floor" if value >= floor else "**neither**"

@@ -26,6 +26,10 @@ class Server(NamedTuple):
         return f"http://{HOST}:{self.port}"
 
 
+def processor_time(servers: Sequence[Server]) -> float:
+    return sum(sum(each.process.cpu_times()[:2]) for each in servers)
+
+
 def free_port() -> int:
     with socket.socket() as probe:
         probe.bind((HOST, 0))

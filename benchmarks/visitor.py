@@ -30,9 +30,12 @@ class Visitor:
         self.session: Any = None  # This is the latest NewSession message.
         # Each place has a kind and a message.
         self.elements: dict[tuple[int, ...], tuple[str, Any]] = {}
+        self.drawn: dict[tuple[int, ...], tuple[str, Any]] = {}  # These are the present run's.
+        self._is_whole_run = True
         self.widgets: dict[str, WidgetState] = {}
         self.timer: Any = None  # This is the AutoRerun message of a fragment that repeats.
         self.title = ""
+        self.runs_begun = 0  # These include the runs that gave way to another.
         self._runs = 0
         # Each message is kept with the run that last used it.
         self._cache: dict[str, tuple[int, ForwardMsg]] = {}
@@ -60,7 +63,7 @@ class Visitor:
         self.state = ClientState(page_name=path, query_string=urlencode(link or {}))
         self.state.context_info.url = f"{self.address}/{path}"
         self.widgets.clear()
-        seconds = await self._run()
+        seconds = await self.run()
         if not self.all("heading"):
             raise BadPage(f"/{path} is empty.")
         return seconds
@@ -68,18 +71,18 @@ class Visitor:
     async def set_number(self, key: str, value: int) -> float:
         id = self.find("number_input", key).id
         self.widgets[id] = WidgetState(id=id, int_value=value)
-        seconds = await self._run()
+        seconds = await self.run()
         if self.link.get(key) != str(value):
             raise BadPage(f"{key}={value} did not reach the link {self.state.query_string}.")
         return seconds
 
     async def click(self, label: str) -> float:
-        return await self._run(WidgetState(id=self.find("button", label).id, trigger_value=True))
+        return await self.run(WidgetState(id=self.find("button", label).id, trigger_value=True))
 
     async def tick(self) -> float:
         """Wait for a fragment's timer, then run the fragment."""
         await asyncio.sleep(self.timer.interval)
-        return await self._run(fragment=self.timer.fragment_id)
+        return await self.run(fragment=self.timer.fragment_id)
 
     async def upload(self, name: str, data: bytes) -> float:
         start, state = time.perf_counter(), WidgetState(id=self.all("file_uploader")[0].id)
@@ -96,10 +99,10 @@ class Visitor:
         answer.raise_for_status()
         files = state.file_uploader_state_value.uploaded_file_info
         files.add(name=name, size=len(data), file_id=urls.file_id, file_urls=urls)
-        await self._run(state)
+        await self.run(state)
         return time.perf_counter() - start
 
-    async def _run(self, *once: WidgetState, fragment: str = "") -> float:
+    async def run(self, *once: WidgetState, fragment: str = "") -> float:
         start = time.perf_counter()
         request = BackMsg(rerun_script=self.state)
         rerun = request.rerun_script
@@ -142,10 +145,13 @@ class Visitor:
         match message.WhichOneof("type"):
             case "new_session":
                 self.session = message.new_session
-                if not message.metadata.run.fragment_ids:
-                    self.elements, self.timer = {}, None
+                self.runs_begun += 1
+                self._is_whole_run, self.drawn = not message.metadata.run.fragment_ids, {}
+                self.timer = None if self._is_whole_run else self.timer
+            case "script_finished" if message.script_finished != message.FINISHED_EARLY_FOR_RERUN:
+                self.elements = self.drawn if self._is_whole_run else self.elements | self.drawn
             case "delta" if kind := message.delta.new_element.WhichOneof("type"):
-                self.elements[place] = kind, getattr(message.delta.new_element, kind)
+                self.drawn[place] = kind, getattr(message.delta.new_element, kind)
             case "navigation":
                 self.state.page_script_hash = message.navigation.page_script_hash
                 self.state.page_name = ""
@@ -163,9 +169,9 @@ class Visitor:
     def _read_widgets(self) -> None:
         """The frontend sends every widget's value with each request, not only the changed one."""
         old, self.widgets = self.widgets, {}
-        for kind, widget in self.elements.values():
+        for place, (kind, widget) in self.elements.items():
             if kind in ("number_input", "checkbox", "selectbox", "slider", "text_input"):
-                stays = widget.id in old and not widget.set_value
+                stays = widget.id in old and not (widget.set_value and place in self.drawn)
                 self.widgets[widget.id] = old[widget.id] if stays else _state_of(kind, widget)
 
 

@@ -1,5 +1,6 @@
-"""The bridges to nnviz's own scripts in the browser: the player and the HTML panels."""
+"""The bridges to nnviz's own scripts in the browser: the player, the charts and the panels."""
 
+import json
 from collections.abc import Callable
 from functools import cache
 from typing import Any
@@ -8,19 +9,20 @@ import streamlit as st
 
 from nnviz.app import workarounds
 from nnviz.app.session import Session
-from nnviz.display.scene import asset, glossary_script, player_script, player_style
-from nnviz.views.blocks import Panel, Player
+from nnviz.display.scene import CHART_SCRIPTS, asset, glossary_script, player_script, player_style
+from nnviz.views.blocks import Chart, Panel, Player, Scripted
+from nnviz.views.box import Tabs
 from nnviz.views.visit import Event
 
 # Each component's script, after those that it needs.
 _SCRIPTS = {
-    "player": ("workarounds/player_address.js", "player.js"),
-    "panel": ("workarounds/chart_picture.js", "panel.js"),
+    "player": ("workarounds/player_address.js", "bytes.js", "player.js"),
+    "panel": ("panel.js",),
     "toolbar": (
         *("workarounds/back_button.js", "workarounds/reconnecting.js"),
         *("workarounds/fresh_downloads.js", "workarounds/framed_uploads.js", "toolbar.js"),
     ),
-    "live_charts": ("workarounds/live_charts.js",),
+    "chart": ("workarounds/streamlits_plotly.js", "bytes.js", "chart.js"),
     "storage": ("storage.js",),
 }
 
@@ -31,6 +33,7 @@ def _component(name: str, _runtime: object) -> Any:
     shared = {
         "player": player_script() + asset("address.js"),
         "panel": asset("panel.js"),
+        "chart": "\n".join(map(asset, ("values.js", "cursor.js", *CHART_SCRIPTS))),
         "toolbar": asset("menu.js") + asset("toolbar.js") + glossary_script(),
     }
     style = player_style() + asset("panels.css") + asset("menu.css") + asset("page.css")
@@ -43,32 +46,49 @@ def _component(name: str, _runtime: object) -> Any:
     )
 
 
-def mount(name: str, key: str, data: Any, on_message: Callable[[Any], None] | None = None) -> None:
+def mount(
+    name: str, key: str, data: Any, on_message: Callable[[Any], None] | None = None, **look: Any
+) -> None:
     """Show a component. What its script sends back reaches `on_message` before the next run."""
 
+    @Session.current().echoes.action
     def deliver() -> None:
         message = st.session_state[key].get("message")
         if on_message and isinstance(message, dict):
             on_message(message)
 
-    _component(name, workarounds.runtime())(key=key, data=data, on_message_change=deliver)
+    _component(name, workarounds.runtime())(key=key, data=data, on_message_change=deliver, **look)
+
+
+def _as_bytes(block: Scripted, **more: Any) -> bytes:
+    """Streamlit searches a dict for tables and writes it out twice, but leaves bytes alone."""
+    return f"[{block.json}, {json.dumps(more)}]".encode()
 
 
 def player(block: Player) -> None:
-    data: dict[str, Any] = {
-        "scene": block.scene.as_json(),
-        "position": block.position,
-        "subject": block.subject,
-    }
-    data |= {"moves": Session.current().moves, "hidden": block.hidden, "demo": block.demo}
-    mount("player", "_player", data, Session.current().take_position)
+    session = Session.current()
+    data = _as_bytes(block, moves=session.moves)
+    mount("player", "_player", data, session.take_position)
+
+
+def chart(block: Chart) -> None:
+    data = _as_bytes(block, plotlyFile=workarounds.plotly_file())
+    # With its height known, the chart has its place before any script has run.
+    mount("chart", f"_chart_{block.key}", data, height=block.figure["layout"]["height"])
 
 
 def panel(block: Panel) -> None:
-    session = Session.current()
+    _mount_html(block, f"_panel_{block.key}", block.html_after(Session.current().changes))
 
-    def entered(cells: dict[str, str]) -> None:
-        if block.change:
-            session.events.append(Event(block, (cells,)))
 
-    mount("panel", f"_panel_{block.key}", block.html_after(session.changes), entered)
+def tab_titles(block: Tabs) -> None:
+    """Streamlit's own tabs cost the browser a sixth of every repaint."""
+    _mount_html(block, block.key, block.titles_html())
+
+
+def _mount_html(block: Panel | Tabs, key: str, html: str) -> None:
+    def used(message: dict[str, Any]) -> None:
+        if block.change is not None:
+            Session.current().events.append(Event(block, (message["value"],)))
+
+    mount("panel", key, html, used)

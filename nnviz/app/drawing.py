@@ -9,7 +9,7 @@ from streamlit.delta_generator import DeltaGenerator
 from streamlit.errors import StreamlitPageNotFoundError
 
 from nnviz.app import components, widgets
-from nnviz.app.charts import Charts
+from nnviz.app.session import Session
 from nnviz.views.blocks import (
     Block,
     Button,
@@ -62,6 +62,7 @@ _DRAWERS: dict[type[Block], Callable[[Any], object]] = {
     ProgressBar: lambda block: st.progress(block.share, block.words),
     PageLink: page_link,
     Player: components.player,
+    Chart: components.chart,
     Panel: components.panel,
     Control: widgets.control,
     TextBox: widgets.text_box,
@@ -81,7 +82,6 @@ class Drawing:
         self.live: dict[str, DeltaGenerator] = {}
         self._drawers: dict[type[Block], Callable[[Any], object]] = {
             **_DRAWERS,
-            Chart: Charts().show,
             Box: self._box,
             Tabs: self._tabs,
         }
@@ -91,7 +91,8 @@ class Drawing:
             self._drawers[type(block)](block)
 
     def _tabs(self, tabs: Tabs) -> None:
-        with widgets.tabs(tabs):
+        with st.container(key="tabs"):
+            components.tab_titles(tabs)
             self.draw(tabs.blocks)
 
     def _box(self, box: Box) -> None:
@@ -103,7 +104,9 @@ class Drawing:
                     self.draw(each.blocks)
         elif box.layout == "fold":
             # A closed fold sends no widgets. Their keys are in the link all the same.
-            fold = st.expander(box.title, box.opened, key=f"_open_{box.title}", on_change="rerun")
+            session = Session.current()
+            key, toggled = f"_open_{box.title}", session.echoes.action(session.outdate_frame)
+            fold = st.expander(box.title, box.opened, key=key, on_change=toggled)
             with fold:
                 self.draw(box.blocks if fold.open else [])
         elif box.live:

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from urllib.parse import urlencode
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from nnviz.app.session import Session
 
@@ -14,7 +13,7 @@ _log = logging.getLogger("nnviz")
 
 
 @contextmanager
-def owning_up(box: DeltaGenerator | None = None) -> Iterator[None]:
+def owning_up() -> Iterator[None]:
     """Log any error with its traceback, and show it as ours, with the link that leads to it."""
     try:
         yield
@@ -22,7 +21,7 @@ def owning_up(box: DeltaGenerator | None = None) -> Iterator[None]:
         session = Session.current()
         link = f"/{session.page}?{urlencode(session.values)}"
         _log.exception("The view %.2000s failed.", link)
-        box = box or st.container()
+        box = st.container()
         box.error(
             "Something went wrong in nnviz. This is our fault, not yours. Please report it to "
             "whoever runs this app, with the link below; the server's log has the details."

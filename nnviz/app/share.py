@@ -15,8 +15,10 @@ _FOR_A_CLASS = (
 def share_dialog(session: Session, drawing: Drawing) -> None:
     """Until it is dismissed it outlasts reruns, such as the one that ends a training run."""
 
+    @session.echoes.action
     def dismissed() -> None:
         session.shared = None
+        session.outdate_frame()
 
     if session.shared:
         st.dialog(sharing.TITLE, width="large", on_dismiss=dismissed)(_contents)(

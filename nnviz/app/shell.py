@@ -4,10 +4,12 @@ import gc
 from typing import Any
 
 import streamlit as st
+from streamlit.delta_generator import DeltaGenerator
 
-from nnviz.app import components, widgets
+from nnviz.app import components, widgets, workarounds
 from nnviz.app.drawing import Drawing, script_of
 from nnviz.app.faults import owning_up
+from nnviz.app.frame import PICTURE, Frame, frame_of
 from nnviz.app.session import Session
 from nnviz.app.share import share_dialog
 from nnviz.app.storage import keep_lessons
@@ -21,48 +23,90 @@ from nnviz.views.visit import MOST_NOTICES
 
 # The imported libraries never become garbage. Frozen, they are skipped by every later collection.
 gc.freeze()
+workarounds.begin_runs_with(PICTURE)
+workarounds.read_the_theme_once()
 
 
 def show_page(name: str) -> None:
     """Draw the view that the address names, after applying what the visitor has just done."""
-    page, session = PAGES[name], Session.current()
+    page, session, drawing = PAGES[name], Session.current(), Drawing()
     st.set_page_config("nnviz" if name == "home" else f"{page.title} · nnviz", layout="wide")
-    top, view = st.container(), None
-    with owning_up(st.container()):
-        if other_page := session.open(name):
-            st.switch_page(script_of(other_page), query_params=session.query)
-        if name == "train":
-            session.train_a_slice()
-        session.settle(view := session.resolved())
-    view = view or View(Link(session.values), session.uploads, session.memory)
+    session.outdate_frame()
+    view = _next_view(session, name) or View(Link(session.values), session.uploads, session.memory)
+    frame, undrawn = _frame_of(session, view), [view]
 
-    drawing = Drawing()
+    def picture() -> None:
+        with owning_up():
+            if undrawn:  # This is the page's own run.
+                _picture(session, undrawn.pop(), headline)
+            else:
+                _picture_alone(session, name, headline)
+
     with owning_up():
-        with top:
-            _header(session, view, drawing)
         with st.sidebar:
             drawing.draw(view.sidebar.blocks)
-        drawing.draw(view.body.blocks)
-        if name == "train" and drawing.live:
-            keep_training(session, view, drawing)
-        if name == "lessons":
-            _lesson_style(in_a_step=view.reached is not None)
-            keep_lessons(session)
+        headline = _header(session, view, drawing)
+        if frame:
+            st.fragment(picture, key=PICTURE)()
+            session.frame = frame
+        else:
+            with st.container():  # A fragment has one too, so the player keeps its place.
+                picture()
     session.write_address()
     share_dialog(session, drawing)
 
 
-def _header(session: Session, view: View, drawing: Drawing) -> None:
+def _next_view(session: Session, name: str) -> View | None:
+    """None, after a fault of ours."""
+    with owning_up():
+        if other_page := session.open(name):
+            st.switch_page(script_of(other_page), query_params=session.query)
+        if name == "train":
+            session.train_a_slice()
+        session.settle(session.resolved())
+        return session.view
+    return None
+
+
+def _frame_of(session: Session, view: View) -> Frame | None:
+    return frame_of(view, session.toolbar(view, _address_of))
+
+
+def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> None:
+    """A run of the fragment. If the new view needs another frame, the whole page runs instead."""
+    if view := _next_view(session, name):
+        if session.arrived or session.frame is None or session.frame != _frame_of(session, view):
+            session.undrawn = view
+            session.hold_address()
+            st.rerun()
+        _picture(session, view, headline)
+    session.write_address()
+
+
+def _picture(session: Session, view: View, headline: DeltaGenerator) -> None:
+    drawing = Drawing()
+    with headline:
+        drawing.draw(view.headline.blocks)
+    with st.container():
+        _notices(session)
+    drawing.draw(view.body.blocks)
+    if drawing.live:
+        keep_training(session, view, drawing)
+    if session.page == "lessons":
+        _lesson_style(in_a_step=view.reached is not None)
+        keep_lessons(session)
+
+
+def _header(session: Session, view: View, drawing: Drawing) -> DeltaGenerator:
+    """It returns the place of the headline."""
     page, is_home = PAGES[session.page], session.page == "home"
     with st.container(key="header", horizontal=True, vertical_alignment="center"):
         st.title(page.about if is_home else page.title, anchor=False, width="content")
-        with st.container():
-            drawing.draw(view.headline.blocks)
+        headline = st.container()
         drawing.draw(view.tools.blocks)
         with st.container(width="content"):
             _toolbar(session, view)
-    with st.container():
-        _notices(session)
+    return headline
 
 
 def _address_of(page: str) -> str:
@@ -71,6 +115,7 @@ def _address_of(page: str) -> str:
 
 def _toolbar(session: Session, view: View) -> None:
     def asked(message: dict[str, Any]) -> None:
+        session.outdate_frame()
         session.hear_toolbar(message)
         if "request" in message:
             session.answered = message["request"]

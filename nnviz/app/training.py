@@ -4,12 +4,10 @@ from typing import cast
 
 import streamlit as st
 
-from nnviz.app import charts
 from nnviz.app.drawing import Drawing
 from nnviz.app.faults import owning_up
 from nnviz.app.session import Session
 from nnviz.learn.training.progress import TICK, Progress
-from nnviz.views.blocks import Chart
 from nnviz.views.box import Box
 from nnviz.views.view import View
 
@@ -28,7 +26,6 @@ def keep_training(session: Session, view: View, drawing: Drawing) -> None:
                     session.hold_address()  # A tick may carry the address from before a click.
                     st.rerun()  # This stops the ticks and brings the slider back.
             now = undrawn.pop() if undrawn else session.resolved()
-            charts.redraw({each.key: each.figure for each in now.blocks(Chart) if each.live})
             for box in now.blocks(Box):
                 if box.live and box.key in drawing.live:
                     with drawing.live[box.key]:

@@ -6,13 +6,12 @@ from collections.abc import Callable
 from typing import Any
 
 import streamlit as st
-from streamlit.delta_generator import DeltaGenerator
 
 from nnviz.app import workarounds
+from nnviz.app.frame import PICTURE
 from nnviz.app.session import Session
 from nnviz.core.errors import UserError
 from nnviz.views.blocks import Button, Choices, Control, Download, Span, TextBox, Uploader
-from nnviz.views.box import Tabs
 from nnviz.views.fields import spelled
 from nnviz.views.visit import Event
 
@@ -20,18 +19,33 @@ from nnviz.views.visit import Event
 def _bound(
     block: Any, shown: Any, read: Callable[[Any], Any] = lambda value: value, title: str = ""
 ) -> dict[str, Any]:
-    """The arguments that make a widget show the link's value, and report a new one."""
+    """The arguments that make a widget show the link's value, and report a new one.
+
+    A menu gives the `title` of its chosen entry.
+    """
     session = Session.current()
-    retitled = workarounds.title_changed(block.key, title)
+    retitled = bool(title) and workarounds.title_changed(block.key, title)
+    if (old := st.session_state.get(block.key, shown)) != shown:
+        session.echoes.replaced(block.key, old)
     workarounds.give_value(block.key, shown, always=retitled or session.arrived)
 
     def changed() -> None:
-        if workarounds.is_timer_tick():
+        if workarounds.is_timer_tick(PICTURE):
             return
+        present = session.view.blocks(type(block)) if session.view else []
+        is_gone = all(each.key != block.key for each in present)
+        session.echoes.change(block.key, st.session_state[block.key], take, is_gone)
+
+    def take() -> None:
         try:
-            session.events.append(Event(block, (read(st.session_state[block.key]),)))
+            value = read(st.session_state[block.key])
         except UserError as error:
+            session.outdate_frame()  # The widget has to get its old value back.
             session.refuse(error)
+            return
+        session.events.append(Event(block, (value,)))
+        if session.frame and block.key in session.frame.values:
+            session.frame.values[block.key] = value
 
     return {"key": block.key, "on_change": changed}
 
@@ -39,9 +53,15 @@ def _bound(
 def control(block: Control) -> None:
     field, spec = block.field, block.field.spec
     shown: Any = spelled(block.value) if spec.offers else block.value
-    common = _bound(
-        block, shown, lambda value: field.parse(spelled(value)), field.titles.get(shown, "")
-    )
+
+    def title(word: str) -> str:
+        return field.titles.get(word, word)
+
+    def limit(value: float) -> Any:
+        return spec.type(value) if math.isfinite(value) else None
+
+    chosen = title(shown) if spec.type is str else ""
+    common = _bound(block, shown, lambda value: field.parse(spelled(value)), chosen)
     common |= {
         "label": field.label or field.key,
         "help": spec.help or None,
@@ -49,12 +69,6 @@ def control(block: Control) -> None:
     }
     common |= {"label_visibility": "visible" if block.shows_label else "collapsed"}
     common |= {"width": block.width} if block.width else {}
-
-    def limit(value: float) -> Any:
-        return spec.type(value) if math.isfinite(value) else None
-
-    def title(word: str) -> str:
-        return field.titles.get(word, word)
 
     if spec.offers:
         offers = list(dict.fromkeys([*spec.offers, shown]))
@@ -103,20 +117,13 @@ def span(block: Span) -> None:
     st.slider(block.label, 0, block.count - 1, block.value, **_bound(block, block.value))
 
 
-def tabs(block: Tabs) -> DeltaGenerator:
-    """The open tab's container."""
-    names, titles = list(block.titles), list(block.titles.values())
-    shown = block.titles[block.chosen]
-    bound = _bound(block, shown, lambda title: names[titles.index(title)])
-    return st.tabs(titles, default=shown, **bound)[titles.index(shown)]
-
-
 def button(block: Button) -> None:
+    session = Session.current()
     st.button(
         block.label,
         block.key,
         block.help or None,
-        on_click=lambda: Session.current().events.append(Event(block, ())),
+        on_click=session.echoes.action(lambda: session.events.append(Event(block, ()))),
         type=block.look,
         disabled=block.disabled,
         width=block.width or "content",
@@ -125,7 +132,9 @@ def button(block: Button) -> None:
 
 def undo(key: str = "_undo") -> None:
     session = Session.current()
-    st.button("Undo", key, on_click=session.undo, disabled=not session.history)
+    st.button(
+        "Undo", key, on_click=session.echoes.action(session.undo), disabled=not session.history
+    )
 
 
 def download(block: Download) -> None:
@@ -147,9 +156,11 @@ def uploader(block: Uploader) -> None:
     session, turn = Session.current(), st.session_state.setdefault("_uploads_taken", 0)
     key = f"_uploader_{block.key}_{turn}"
 
+    @session.echoes.action
     def taken() -> None:
         if (file := st.session_state[key]) is None:
             return
+        session.outdate_frame()
         session.take_file(block, file.getvalue(), file.name)
         st.session_state["_uploads_taken"] = turn + 1
         workarounds.free_upload(file)

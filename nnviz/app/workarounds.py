@@ -1,34 +1,33 @@
-"""Everything in Python that leans on the insides of Streamlit or Plotly.
+"""Everything in Python that leans on the insides of Streamlit.
 
 The scripts and style sheets that do so are in static/workarounds. Each says why it is needed and
 names the test that fails when it breaks. They are why Streamlit is held to one minor version.
 """
 
+from functools import cache
+from pathlib import Path
 from typing import Any
 from urllib.parse import parse_qsl
 
-import plotly.graph_objects as go
 import streamlit as st
-from streamlit import net_util
-from streamlit.runtime import Runtime
+from streamlit import file_util, net_util
+from streamlit.errors import StreamlitAPIException
+from streamlit.proto.ClientState_pb2 import ClientState
+from streamlit.proto.NewSession_pb2 import CustomThemeConfig
+from streamlit.runtime import Runtime, app_session
+from streamlit.runtime.app_session import AppSession
+from streamlit.runtime.fragment import FragmentStorage
 from streamlit.runtime.scriptrunner import get_script_run_ctx
 from streamlit.runtime.uploaded_file_manager import UploadedFile
 
-from nnviz.display.figure import Figure
 
+@cache
+def plotly_file() -> str:
+    """The name of Streamlit's copy of Plotly, for static/workarounds/streamlits_plotly.js.
 
-class UncheckedFigure(go.Figure):  # type: ignore[misc]
-    """A dict that passes for a Figure, which Streamlit takes as already checked.
-
-    Checking a dict costs more than the rest of a run, so the tests check each kind of figure.
-    Test: test_a_figure_reaches_the_browser_unchecked.
+    Test: test_streamlit_has_a_file_that_defines_plotly.
     """
-
-    def __init__(self, figure: Figure) -> None:
-        self.__dict__["_ready"] = figure
-
-    def to_dict(self) -> Figure:
-        return self.__dict__["_ready"]
+    return next(Path(file_util.get_static_dir(), "static/js").glob("PlotlyChart.*.js")).name
 
 
 def give_value(key: str, value: Any, always: bool) -> None:
@@ -54,14 +53,65 @@ def title_changed(key: str, title: str) -> bool:
     return before != title
 
 
-def is_timer_tick() -> bool:
-    """Whether this run is a fragment's.
+def is_timer_tick(other_fragment: str) -> bool:
+    """Whether this run is a fragment's, apart from the one with the given key.
 
     A tick that crossed a click brings back the widgets' earlier values, as if someone had chosen
     them. Test: test_a_timers_tick_is_told_from_a_page_run.
     """
     context = get_script_run_ctx()
-    return bool(context and context.fragment_ids_this_run)
+    if not context or not context.fragment_ids_this_run:
+        return False
+    return _id_of(other_fragment, context.fragment_storage) not in context.fragment_ids_this_run
+
+
+def _id_of(fragment: str, storage: FragmentStorage) -> str:
+    """It is empty if the page has no fragment with this key.
+
+    Test: test_a_timers_tick_is_told_from_a_page_run.
+    """
+    try:
+        return storage.resolve_target(fragment)[0]
+    except StreamlitAPIException:
+        return ""
+
+
+def begin_runs_with(fragment: str) -> None:
+    """Have every widget on a page run this fragment, which can still ask for the whole page.
+
+    A callback could call st.rerun(fragment), but by then the server and the browser have both
+    begun a run of the whole page. An action that interrupts a run still gets the whole page.
+    Test: test_a_change_that_leaves_the_sidebar_alone_is_one_run_of_the_picture.
+    """
+    request_rerun = AppSession.request_rerun
+
+    def redirected(self: AppSession, client_state: ClientState | None) -> None:
+        if client_state and not client_state.fragment_id and self._scriptrunner is None:
+            is_same_page = client_state.page_script_hash == self.page_script_hash
+            if is_same_page and not client_state.is_history_navigation:
+                client_state.fragment_id = _id_of(fragment, self._fragment_storage)
+        request_rerun(self, client_state)
+
+    AppSession.request_rerun = redirected  # type: ignore[method-assign]
+
+
+def read_the_theme_once() -> None:
+    """Streamlit searches all its settings six times in every run, which is a tenth of a change.
+
+    Test: test_every_run_brings_the_configured_theme.
+    """
+    populate = app_session._populate_theme_msg
+
+    @cache
+    def theme_in(section: str) -> CustomThemeConfig:
+        populate(theme := CustomThemeConfig(), section)
+        return theme
+
+    def copied(msg: CustomThemeConfig, section: str = "theme") -> None:
+        if theme_in(section).ByteSize():  # An empty section would still count as one that is set.
+            msg.MergeFrom(theme_in(section))
+
+    app_session._populate_theme_msg = copied
 
 
 def free_upload(file: UploadedFile) -> None:

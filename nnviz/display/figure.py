@@ -74,3 +74,8 @@ def enlarged(figure: Figure, factor: float = 1.5) -> Figure:
     if "legend" in layout:
         layout["legend"]["font"] = layout["font"]
     return figure
+
+
+def hover(axis: str, number_format: str) -> dict[str, str]:
+    """A trace's value under the pointer. A format inside the template would write − as a hyphen."""
+    return {"hovertemplate": f"%{{{axis}}}", f"{axis}hoverformat": number_format}

@@ -29,6 +29,7 @@ PLAYER_SCRIPTS = (
     "keys",
     "player",
 )
+CHART_SCRIPTS = ("sketch.js", "row_labels.js", "charts.js")  # They need values.js and cursor.js.
 
 
 Place = tuple[int, bool]  # A layer, and whether its direction is backward.

@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.display.figure import NEGATIVE, POSITIVE, fade
 from nnviz.display.properties import separator
 from nnviz.display.scene import Scene
 
-_NEGATIVE, _POSITIVE = "47 126 216", "224 80 60"  # These are the player's blue and red.
 _STRONGEST = 0.62  # Text stays readable on this much colour, on a light page and on a dark one.
 
 
@@ -51,7 +51,7 @@ def coloured(
     spans = []
     for index, (token, value) in enumerate(zip(tokens, np.nan_to_num(values), strict=True)):
         strength = _STRONGEST * min(1, abs(value) / scale)
-        colour = f"rgb({_NEGATIVE if value < 0 else _POSITIVE}/{strength:.2f})"
+        colour = fade(NEGATIVE if value < 0 else POSITIVE, round(float(strength), 2))
         frame = ' class="nv-framed"' if index == boxed else ""
         spans.append(f'<span{frame} style="background:{colour}">{escape(visible(token))}</span>')
     return between.join(spans)

@@ -5,6 +5,7 @@ which counts pixels from the top, and all the lines within them are one trace.
 """
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -20,6 +21,7 @@ from nnviz.display.figure import (
     as_label,
     base_layout,
     fade,
+    hover,
     largest,
     with_gaps,
 )
@@ -30,7 +32,9 @@ GAP, BOTTOM = 12, 8
 TRACED_UNITS = 4  # Up to this many units, a line in each band shows the exact shape.
 LINES = 4  # A signal with more channels than this is drawn as bands.
 BANDS = 32
+TITLE_CHARACTERS = 17
 LABEL_CHARACTERS = 120  # About this many fit along the time axis.
+KEY_CHARACTERS = 15  # About this many fit in the margin, beside a line's sample.
 OUTLINES = 32
 MARKS = 1500  # A row with more crosses than this shows only some.
 # Plotly would otherwise measure every tick label, and lay the figure out twice.
@@ -79,7 +83,9 @@ class Timeline:
     def lines(self, title: str, series: Mapping[str, Array], height: int = 72, **x: Any) -> None:
         """A row of lines, whose title doubles as their key."""
         key = []
-        row = self._row(title, max(height, 15 * (len(series) + 1)), of_bands=False)
+        wrapped = {name: _wrapped(name) for name in series}
+        key_lines = sum(map(len, wrapped.values()))
+        row = self._row(title, max(height, 15 * (key_lines + 1)), of_bands=False)
         for index, (name, values) in enumerate(series.items()):
             colour, dash = LINE_COLOURS[index % len(LINE_COLOURS)], DASHES[index % len(DASHES)]
             self.add(
@@ -88,11 +94,11 @@ class Timeline:
                 mode="lines+markers" if len(values) <= 64 else "lines",
                 line={"color": colour, "width": 2, "dash": dash},
                 marker={"size": 5},
-                hovertemplate="%{y:.3f}",
+                **hover("y", ".3f"),
                 **x,
             )
             stroke = "━━" if dash == "solid" else "╍╍"
-            short = as_label(name if len(name) <= 15 else f"{name[:8]}…{name[-6:]}")
+            short = "<br>".join(map(as_label, wrapped[name]))
             key.append(f'<span style="color:{colour}">{stroke}</span> {short}')
         self._rows[-1] = row._replace(title="<br>".join([f"<b>{title}</b>", *key]))
 
@@ -126,8 +132,11 @@ class Timeline:
         every = 3 if count > 8 and (counted or not picks) else 2 if count > 4 and counted else 1
         ticks = list(range(0, count, every)) if count > 1 else []
         word = "unit " if picks else "ch. " if isinstance(units[0], int) else ""
+        # A long title would run into the bands' labels, so its first word gets a line of its own.
+        is_long = len(title) > TITLE_CHARACTERS and "<" not in title
+        words = title.replace(" ", "</b><br><b>", 1) if is_long else title
         row = self._row(
-            f'<span style="color:{colour}">▍</span><b>{title}</b><br>{key}',
+            f'<span style="color:{colour}">▍</span><b>{words}</b><br>{key}',
             max(40 if count <= 2 else 54 if count <= 8 else 112, 11 * len(ticks)),
             of_bands=True,
         )
@@ -146,7 +155,7 @@ class Timeline:
             showscale=False,
             hoverongaps=False,
             name=title,
-            hovertemplate="%{z:.3f}",
+            **hover("z", ".3f"),
             **x,
         )
         if count <= TRACED_UNITS and len(values) > 1:
@@ -247,6 +256,12 @@ class Timeline:
         for axis, parts in self._traced.items():
             x, y = np.hstack(parts)
             yield style | {"x": x, "y": y, "yaxis": axis}
+
+
+def _wrapped(name: str) -> list[str]:
+    """A name on up to three lines. Long ones often differ only at the end, so that is kept."""
+    lines = textwrap.wrap(name[:200], KEY_CHARACTERS)
+    return lines if len(lines) <= 3 else [*lines[:2], f"…{name[1 - KEY_CHARACTERS :]}"]
 
 
 def _labelled_steps(labels: Sequence[str]) -> range:

@@ -25,9 +25,7 @@ class Preset:
     watch: str
     options: Mapping[str, Any]
     weights: Callable[[], Mapping[str, Array]]
-    view: Mapping[str, Any] = field(
-        default_factory=dict
-    )  # These link keys give the signal and the step.
+    view: Mapping[str, Any] = field(default_factory=dict)  # These link keys set signal and step.
 
 
 def _cell(kind: CellKind, title: str, watch: str, view: dict[str, Any], *units: Any) -> Preset:

@@ -10,7 +10,7 @@ from string import Template
 from urllib.parse import urlencode
 
 from nnviz.core.errors import UserError
-from nnviz.display.scene import asset, player_script, player_style
+from nnviz.display.scene import CHART_SCRIPTS, asset, player_script, player_style
 from nnviz.learn.lessons import NAMES
 from nnviz.site import bundle, supplies
 from nnviz.site.course import Course, read_course
@@ -20,9 +20,9 @@ from nnviz.site.starting import COURSE
 from nnviz.views.menu import PAGES
 
 ASSETS = "nnviz-assets"  # Each build replaces this folder whole.
-_SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js")
+_SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css")
-_OWN_SCRIPTS = ("python.js", "charts.js", "player.js", "widgets.js", "page.js")
+_OWN_SCRIPTS = ("python.js", "player.js", "widgets.js", "page.js")
 _SUPPLIED = {
     # Not every server knows the ending .mjs, and a browser then refuses the script.
     "pyodide.js": (supplies.PYODIDE, "pyodide.mjs"),

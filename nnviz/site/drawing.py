@@ -6,7 +6,6 @@ from html import escape
 from typing import Any, cast
 from urllib.parse import urlencode
 
-from nnviz.display.figure import packed
 from nnviz.site import widgets
 from nnviz.site.markdown import inline, paragraphs
 from nnviz.site.tags import sized, tag
@@ -120,15 +119,13 @@ class Drawing:
         return html
 
     def _player(self, block: Player) -> str:
-        self.player = vars(block) | {"scene": block.scene.as_json()}
+        self.player = block.as_json()
         return tag("div", id="player", data_island=True)
 
     def _chart(self, block: Chart) -> str:
         name, height = widgets.name_of(block), block.figure["layout"]["height"]
-        self.charts[name] = packed(block.figure)
-        island = tag("div", id=name, data_island=True)
-        about = {"role": "img", "aria_label": block.description}
-        return tag("div", "chart", island, style=f"height:{height}px", **about)
+        self.charts[name] = block.as_json()
+        return tag("div", "", tag("div", id=name, data_island=True), style=f"height:{height}px")
 
     def _panel(self, block: Panel) -> str:
         name = widgets.name_of(block)
@@ -136,8 +133,10 @@ class Drawing:
         return tag("div", id=name, data_island=True)
 
     def _tabs(self, tabs: Tabs) -> str:
+        name = widgets.name_of(tabs)
+        self.panels[name] = tabs.titles_html()
         panel = tag("div", "column", self.draw(tabs.blocks), role="tabpanel")
-        return tag("div", "column", widgets.tab_titles(tabs), panel)
+        return tag("div", "column", tag("div", id=name, data_island=True), panel)
 
     def _box(self, box: Box) -> str:
         if box.layout == "columns":

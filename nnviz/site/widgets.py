@@ -11,7 +11,6 @@ from typing import Any
 from nnviz.site.markdown import inline
 from nnviz.site.tags import sized, tag
 from nnviz.views.blocks import Button, Choices, Control, Download, Span, TextBox, Uploader
-from nnviz.views.box import Tabs
 from nnviz.views.fields import spelled
 
 
@@ -135,15 +134,6 @@ def span(block: Span) -> str:
         for word, value in zip(("from", "to"), block.value, strict=True)
     ]
     return _labelled(block, block.label, "", "".join(ends), data_many=True, data_stretch=True)
-
-
-def tab_titles(block: Tabs) -> str:
-    buttons = [
-        tag("button", "", escape(title), id=f"tab-{name}", role="tab", value=name, aria_selected=on)
-        for name, title in block.titles.items()
-        for on in [spelled(name == block.chosen)]
-    ]
-    return tag("div", "tabs", *buttons, role="tablist", data_block=name_of(block))
 
 
 def _pressable(block: Button | Download, **attributes: Any) -> str:

@@ -5,11 +5,14 @@ function which edits a link, and is all that using the block does.
 """
 
 import dataclasses
+import json
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal
 
-from nnviz.display.figure import Figure
+from nnviz.display.figure import Figure, packed
 from nnviz.display.scene import Scene
 from nnviz.views.fields import Field
 from nnviz.views.link import Link
@@ -23,6 +26,18 @@ Look = Literal["primary", "secondary", "tertiary"]
 
 class Block:
     """Anything that a host can draw."""
+
+
+class Scripted(ABC):
+    """A block that a script of ours draws in the browser."""
+
+    @abstractmethod
+    def as_json(self) -> dict[str, Any]: ...
+
+    @cached_property
+    def json(self) -> str:
+        """A view that many visitors share is written out only once."""
+        return json.dumps(self.as_json())
 
 
 @dataclass
@@ -55,20 +70,26 @@ class PageLink(Block):
 
 
 @dataclass
-class Player(Block):
+class Player(Block, Scripted):
     scene: Scene
     position: Mapping[str, Any]  # It has the step t, the unit, and whose sum is open.
     hidden: Sequence[str] = ()
     demo: bool = False  # A demo plays by itself and leaves the address alone.
     subject: str = ""  # When this differs from the last view's, the player goes to `position`.
 
+    def as_json(self) -> dict[str, Any]:
+        shown = {"position": self.position, "hidden": self.hidden, "subject": self.subject}
+        return shown | {"scene": self.scene.as_json(), "demo": self.demo}
+
 
 @dataclass
-class Chart(Block):
+class Chart(Block, Scripted):
     key: str
     figure: Figure
     description: str
-    live: bool = False  # It changes while the link stays the same, as during training.
+
+    def as_json(self) -> dict[str, Any]:
+        return {"key": self.key, "figure": packed(self.figure), "description": self.description}
 
 
 @dataclass

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from html import escape
 from typing import Any, Literal, TypeVar
 
 from nnviz.views.blocks import (
@@ -16,7 +17,7 @@ from nnviz.views.blocks import (
     TextBox,
     ValueChange,
 )
-from nnviz.views.fields import Field, choice
+from nnviz.views.fields import Field, choice, spelled
 from nnviz.views.link import Link
 
 BlockT = TypeVar("BlockT", bound=Block)
@@ -155,6 +156,15 @@ class Tabs(Box):
 
     def change(self, link: Link, name: str) -> None:
         link.put({"tab": name})
+
+    def titles_html(self) -> str:
+        """The bar of titles. display/static/panel.js sends back the name of the one pressed."""
+        buttons = "".join(
+            f'<button id="tab-{name}" role="tab" value="{name}" '
+            f'aria-selected="{spelled(name == self.chosen)}">{escape(title)}</button>'
+            for name, title in self.titles.items()
+        )
+        return f'<div class="nv-tabs" role="tablist">{buttons}</div>'
 
 
 def _key_for(label: str) -> str:

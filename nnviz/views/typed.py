@@ -35,6 +35,11 @@ def numbers(text: str, what: str, separators: str = ",") -> list[float]:
     return found
 
 
+def in_link(value: float) -> str:
+    """Every digit, but no plus sign, which an address would turn into a space."""
+    return repr(float(value)).removesuffix(".0").replace("+", "")
+
+
 def channels(text: str) -> Array:
     """The `values` key as (steps, channels)."""
     if re.search(r",\s*,", text):

@@ -140,12 +140,11 @@ class View:
         figure: Figure,
         description: str,
         presented_height: int | None = None,
-        **look: Any,
     ) -> None:
         if self.presenting:
             figure = enlarged(figure)
             figure["layout"]["height"] = presented_height or figure["layout"]["height"]
-        box.add(Chart(key, figure, description, **look))
+        box.add(Chart(key, figure, description))
 
     def tabs(self, contents: Mapping[str, Callable[[Box], None]]) -> None:
         """Only the open tab's function runs. A single tab needs no title."""

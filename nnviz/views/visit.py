@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, NamedTuple
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from nnviz.core.errors import UserError
 from nnviz.learn.training.progress import Progress
@@ -41,6 +42,8 @@ class Visit:
         self.changes = 0  # It counts the events, so that a panel can tell that its own arrived.
         self.moves = 0  # It rises whenever the link, rather than the player, decides the position.
         self.shared: tuple[str, bool] | None = None  # The link on show, and whether it was copied.
+        self._may_be_stale = False  # The link on show has not been compared with the view yet.
+        self._to_copy = ""  # It replaces a copied link that was stale.
         self.ahead = False  # The values have changed since the host last wrote the address.
         self._last_values: dict[str, dict[str, str]] = {}  # By page.
 
@@ -65,11 +68,8 @@ class Visit:
         while self.events:
             block, value = self.events.pop(0)
             if view is None or view.link.values != self.values:
-                # The block was made for an older link, so its twin in the present view acts.
                 view = self.resolved()
-                twins = [each for each in view.blocks(type(block)) if each.key == block.key]
-                block = twins[0] if twins else block
-            link = view.use(block, *value)
+            link = view.use(_twin_in(view, block), *value)
             if link.leads_to:
                 self._last_values[self.page] = self.values
                 self.values, self.page = link.values, ""
@@ -86,7 +86,8 @@ class Visit:
             self.notices = []
         self.values, self.ahead = link.values, True
         self.notices += link.notices
-        self.toasts += link.notices
+        if self.page != "lessons":  # A lesson fits on one screen, so its notices are in view.
+            self.toasts += link.notices
         self.changes += 1
         self.moves += link.moves_player
 
@@ -97,6 +98,8 @@ class Visit:
         self.accept(link)
 
     def take_file(self, uploader: Uploader, data: bytes, name: str) -> None:
+        if self.view:
+            uploader = _twin_in(self.view, uploader)
         self.events.append(Event(_Taking(uploader, self.uploads, data, name), ()))
 
     def put(self, values: Mapping[str, Any]) -> None:
@@ -133,6 +136,18 @@ class Visit:
         self._last_values[self.page] = self.values
         if view.reached:
             self.memory.lessons.reach(view.reached)
+        if self.shared and self._may_be_stale:
+            self._may_be_stale = False
+            self._bring_up_to_date(self.shared[0])
+
+    def _bring_up_to_date(self, copied: str) -> None:
+        """A link that is copied right after a change comes from an address that lacks it."""
+        parts = urlsplit(copied)
+        given = dict(parse_qsl(parts.query, keep_blank_values=True))
+        if _choices_in(given) != _choices_in(self.values):
+            position = {key: given[key] for key in PLAYER_KEYS if key in given}
+            self._to_copy = parts._replace(query=urlencode(self.values | position)).geturl()
+            self.shared = self._to_copy, False
 
     # display/static/toolbar.js is given the first of these, and sends its messages to the second.
 
@@ -146,17 +161,24 @@ class Visit:
             "presenting": view.presenting,
             "embedded": view.embedded,
             "clicker": view.presenting and view.clicker is not None,
+            "toCopy": self._to_copy if self.shared else "",
         }
 
     def hear_toolbar(self, message: Mapping[str, Any]) -> None:
         if "share" in message:
             self.shared = str(message["share"]), bool(message.get("copied"))
+            self._may_be_stale, self._to_copy = not message.get("again"), ""
         elif "present" in message:
             self.put({"present": 1} if message["present"] else {"present": None, "panels": None})
         elif message.get("page") in PAGES:
             self.events.append(Event(_going_to(message["page"]), ()))
         elif "clicker" in message and self.view and self.view.clicker:
             self.events.append(Event(self.view.clicker, (1 if message["clicker"] == 1 else -1,)))
+
+
+def _twin_in(view: View, block: Any) -> Any:
+    """A block on screen may have been made for an older link, so its twin in this view acts."""
+    return next((each for each in view.blocks(type(block)) if each.key == block.key), block)
 
 
 def _choices_in(values: Mapping[str, str]) -> dict[str, str]:

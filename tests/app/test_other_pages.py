@@ -67,7 +67,7 @@ def test_the_gradients_page_opens_with_the_bias_raised_and_says_so():
 def test_presenter_mode_has_no_widgets_and_only_the_chosen_panels():
     app = visit("lstm", present=1, panels="diagram")
     assert not app.sidebar.selectbox
-    assert not app.get("plotly_chart")
+    assert not sent_to(app, "chart")
     assert sent_to(app, "player")[0]["hidden"] == ["text", "equations", "grid"]
 
 

@@ -11,6 +11,8 @@ from nnviz.learn.training import progress as train_progress
 from nnviz.learn.training.experiments import EXPERIMENTS
 from nnviz.learn.training.progress import STRIDE, TICK, Plan, Progress
 from nnviz.learn.training.run import Run
+from nnviz.views.blocks import Control
+from nnviz.views.visit import Event
 from tests.support.app import button, link_of, messages, on_screen, rerun, sent_to, visit
 
 
@@ -34,8 +36,12 @@ def words(app):
     return " ".join(each.value for each in [*app.markdown, *app.caption]).replace("\\", "")
 
 
+def figures(app):
+    return {each["key"]: each["figure"] for each in sent_to(app, "chart")}
+
+
 def curves(app):
-    return [each["name"] for each in sent_to(app, "live_charts")[0]["loss"]["data"]]
+    return [each["name"] for each in figures(app)["loss"]["data"]]
 
 
 def way_to(app, words):
@@ -82,7 +88,7 @@ def test_a_link_brings_back_the_same_pictures():
     finish(press(press(rerun(app), "Step"), "Step")).slider(key="at").set_value(1)
     link = link_of(rerun(app))
     assert {"versus", "text", "at"} <= link.keys()
-    assert sent_to(finish(visit("train", **link)), "live_charts") == sent_to(app, "live_charts")
+    assert figures(finish(visit("train", **link))) == figures(app)
 
 
 def test_each_experiment_is_drawn_over_the_one_before():
@@ -95,6 +101,17 @@ def test_each_experiment_is_drawn_over_the_one_before():
     assert link_of(app)["versus"] == run_name(EXPERIMENTS[0].settings, 200)
     assert curves(app) == ["held-out", "training", "vs RNN"]
     assert curves(press(app, "Remove the dashed curve")) == ["held-out", "training"]
+
+
+@pytest.mark.parametrize("name", ["task", "cell", "length"])
+def test_a_setting_reported_with_its_present_value_leaves_the_run_alone(name):
+    app = finish(visit("train", cell="rnn", length=30, updates=12))
+    session, before = app.session_state["_session"], progress(app).plan
+    control = next(each for each in session.view.blocks(Control) if each.key == name)
+    session.events.append(Event(control, (control.value,)))
+    app.button(key="_experiment_5").click()
+    assert link_of(rerun(app))["versus"] == run_name(before.settings, 12)
+    assert messages(app) == ""
 
 
 def test_another_task_starts_afresh_with_its_own_settings():
@@ -123,7 +140,7 @@ def test_a_bad_value_gets_a_sentence_and_the_rest_is_kept(query, said):
     app = visit("train", seed=7, **query)
     assert said in messages(app)
     assert progress(app).plan.settings.seed == 7
-    assert sent_to(app, "live_charts")[0].keys() == {"loss", "answers", "example"}
+    assert figures(app).keys() == {"loss", "answers", "example"}
 
 
 def test_an_impossible_change_leaves_the_run_alone():

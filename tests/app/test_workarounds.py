@@ -1,7 +1,9 @@
 """The workarounds that need no browser. tests/browser has the tests of the others."""
 
 import re
+from pathlib import Path
 
+from streamlit import file_util
 from streamlit.runtime.memory_uploaded_file_manager import MemoryUploadedFileManager
 from streamlit.testing.v1 import AppTest
 
@@ -24,16 +26,9 @@ def test_each_workaround_names_a_test_that_exists():
         assert f"def {name}(" in tests
 
 
-def test_a_figure_reaches_the_browser_unchecked():
-    def page():
-        import streamlit as st
-
-        from nnviz.app.workarounds import UncheckedFigure
-
-        st.plotly_chart(UncheckedFigure({"data": [{"plotly_would_refuse_this": 1}], "layout": {}}))
-
-    app = rerun(AppTest.from_function(page))
-    assert "plotly_would_refuse_this" in app.get("plotly_chart")[0].proto.spec
+def test_streamlit_has_a_file_that_defines_plotly():
+    script = Path(file_util.get_static_dir(), "static/js", workarounds.plotly_file())
+    assert "window.Plotly=" in script.read_text("utf-8")
 
 
 def test_a_timers_tick_is_told_from_a_page_run():
@@ -43,12 +38,15 @@ def test_a_timers_tick_is_told_from_a_page_run():
 
         from nnviz.app.workarounds import is_timer_tick
 
-        st.text(is_timer_tick())
-        assert get_script_run_ctx().fragment_ids_this_run is None
-        get_script_run_ctx().fragment_ids_this_run = ["a fragment"]
-        st.text(is_timer_tick())
+        context = get_script_run_ctx()
+        assert context.fragment_ids_this_run is None
+        st.fragment(lambda: None, key="picture")()
+        for ids in None, ["a timer's"], context.fragment_storage.resolve_target("picture"):
+            context.fragment_ids_this_run = ids
+            st.text(f"{is_timer_tick('picture')} {is_timer_tick('no such key')}")
 
-    assert [each.value for each in rerun(AppTest.from_function(page)).text] == ["False", "True"]
+    told = [each.value for each in rerun(AppTest.from_function(page)).text]
+    assert told == ["False False", "True True", "False True"]
 
 
 def test_an_uploads_raw_bytes_are_freed(monkeypatch):

@@ -6,7 +6,9 @@ from pathlib import Path
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import player, settle
+from nnviz.views.blocks import Chart, Player
+from tests.support.browser import PRESENTED, player, settle
+from tests.support.views import opened
 
 AXE = Path(sys.prefix) / "axe" / "axe.min.js"
 
@@ -130,7 +132,8 @@ def test_a_clicker_moves_a_lesson_and_a_training_run(open_app):
     page = open_app("train?present=1")
     for key, update in ("PageDown", 10), ("PageDown", 20), ("PageUp", 10):
         page.keyboard.press(key)
-        expect(page.locator(".st-key-at input")).to_have_value(str(update))
+        # Streamlit keeps a replaced widget, hidden, until the run ends. A role leaves it out.
+        expect(page.get_by_role("slider")).to_have_value(str(update))
 
 
 def test_the_menu_folds_on_a_phone(open_app):
@@ -141,9 +144,19 @@ def test_the_menu_folds_on_a_phone(open_app):
     expect(page.get_by_role("link", name="Train")).to_be_hidden()
 
 
-@pytest.mark.parametrize("path", ["gradients?present=1", "rnn?compare=1&present=1"])
+@pytest.mark.parametrize("path", PRESENTED)
 def test_a_presented_page_fits_the_projector(open_app, path):
-    page = open_app(path, width=1280, height=720)
-    expect(page.locator(".nv-cursor")).to_be_visible()
-    assert max(bottom(player(page)), bottom(page.locator(".js-plotly-plot"))) <= 720
+    page, view = open_app(f"{path}present=1", width=1280, height=720), opened(f"{path}present=1")
+    expect(page.locator(".nv-step")).to_have_count(len(view.blocks(Player)))
+    expect(page.locator(".js-plotly-plot")).to_have_count(len(view.blocks(Chart)))
+    settle(page)
     assert page.get_by_test_id("stMain").evaluate("main => main.scrollHeight") <= 720
+
+
+def test_the_button_that_brings_the_sidebar_back_leaves_the_title_clear(open_app):
+    page = open_app("lstm")
+    page.get_by_test_id("stSidebar").hover()
+    page.get_by_test_id("stSidebarCollapseButton").locator("button").click()
+    page.wait_for_timeout(1000)
+    button = page.get_by_test_id("stExpandSidebarButton").bounding_box()
+    assert button["x"] + button["width"] < page.locator("h1").bounding_box()["x"] < 100

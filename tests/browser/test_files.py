@@ -6,16 +6,10 @@ from playwright.sync_api import expect
 
 import nnviz
 from tests.support.app import ROOT
-from tests.support.browser import player, readout, settle
+from tests.support.browser import player, readout, settle, upload
 from tests.support.oracle import expected, noise, torch
 
 HOSTILE = "</script><img src=//x.invalid onerror=alert(1)>*a*"
-
-
-def upload(page, label, path):
-    page.get_by_test_id("stFileUploader").filter(has_text=label).locator("input").set_input_files(
-        path
-    )
 
 
 def downloaded(page, label, folder):
@@ -74,7 +68,9 @@ def test_the_download_tab_gives_the_trace_and_its_picture(open_app, tmp_path):
     )
     assert "update_gate" in downloaded(page, "CSV", tmp_path).read_text()
     assert downloaded(page, "PNG", tmp_path).read_bytes().startswith(b"\x89PNG")
-    assert "update gate" in downloaded(page, "SVG", tmp_path).read_text("utf-8")
+    picture = downloaded(page, "SVG", tmp_path).read_text("utf-8")
+    assert "update gate" in picture
+    assert "unit 0" in picture
     page.goto(downloaded(page, "HTML", tmp_path).as_uri())
     assert readout(page)["hidden"] == pytest.approx(wanted[0, 0, 0], abs=5.1e-4)
 

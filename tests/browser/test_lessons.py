@@ -2,7 +2,7 @@ import pytest
 from playwright.sync_api import expect
 
 from nnviz.learn.lessons import NAMES, shipped
-from tests.support.browser import player, readout, settle
+from tests.support.browser import player, readout, settle, upload
 
 LOWEST = """() => Math.max(...[...document.querySelectorAll(
     ".st-key-lesson_card, .st-key-lesson_view [data-testid=stElementContainer]"
@@ -66,9 +66,8 @@ def test_a_teachers_words_stay_text(open_app):
     text += "\nwhen: 1 > 0\nchoice: `a``![b](http://a.example/c.png)`\nwhen: 1 < 0\nreply: No."
     text += f"\nview: lstm\nslider: bias_ih_l0[0] from -9 to 9, {words}"
     page = open_app("lessons")
-    page.locator("input[type=file]").set_input_files(
-        {"name": "mine.txt", "mimeType": "text/plain", "buffer": text.encode()}
-    )
+    file = {"name": "mine.txt", "mimeType": "text/plain", "buffer": text.encode()}
+    upload(page, "A lesson file", file)
     page.locator(".st-key-_choice_1 button").click()
     card = page.locator(".st-key-lesson_card")
     expect(card.get_by_test_id("stSlider")).to_be_visible()

@@ -3,7 +3,7 @@ from playwright.sync_api import expect
 
 import nnviz
 from nnviz.learn import digits
-from tests.support.browser import player, settle
+from tests.support.browser import player, upload
 
 
 def reading(page):
@@ -27,9 +27,7 @@ def test_the_map_and_the_player_move_each_other_and_a_wav_is_heard(open_app):
     number = unit.get_attribute("data-unit")
     unit.click()
     expect(page.locator(".nv-sentence").first).to_contain_text(f"unit {number},")
-    settle(page)
-    clip = digits.sample_clips()["2_jackson_0"].path
-    page.get_by_test_id("stFileUploader").locator("input").set_input_files(clip)
+    upload(page, "Or give a WAV file", digits.sample_clips()["2_jackson_0"].path)
     expect(page.get_by_test_id("prediction")).to_contain_text("two")
     expect(page.get_by_test_id("stAudioInput")).to_be_visible()
 

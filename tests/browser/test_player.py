@@ -1,9 +1,11 @@
 """Stepping in Chromium, with PyTorch's numbers as the oracle."""
 
+import io
 from urllib.parse import parse_qsl, urlsplit
 
 import numpy as np
 import pytest
+from PIL import Image
 from playwright.sync_api import expect
 
 import nnviz
@@ -337,3 +339,89 @@ def test_the_timeline_shows_the_new_numbers_after_a_change_and_a_resize(open_app
         )
         wanted = expected(nnviz.LSTM(2, units, seed=3), X.T)[0].T
         np.testing.assert_allclose(drawn.json_value(), wanted, atol=1e-5)
+
+
+def test_the_timeline_is_sketched_in_place_until_plotly_has_loaded(new_page, server):
+    page, held = new_page(), []
+    page.route("**/PlotlyChart.*.js", lambda route: held.append(route))
+    page.goto(f"{server}/lstm")
+    chart = page.locator(".nv-chart")
+    expect(chart.locator(".nv-sketch .nv-cursor")).to_be_visible()
+    expect(chart.get_by_text("forget gate")).to_be_visible()
+    chart.click(position={"x": 150, "y": 60})
+    at_step(page, 0)
+    page.mouse.move(0, 0)
+    sketched, place = pixels_of(chart), chart.bounding_box()
+
+    held[0].continue_()
+    expect(chart.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
+    expect(chart.locator(".nv-sketch")).to_have_count(0)
+    assert chart.bounding_box() == place
+    # Plotly is the oracle. Its ticks and grid lines are all that the sketch lacks.
+    differs = np.abs(pixels_of(chart) - sketched).max(axis=2) > 24
+    assert differs.mean() < 0.08
+    assert (sketched.min(axis=2) < 200).mean() > 0.2  # A blank sketch would differ by this much.
+
+
+@pytest.mark.parametrize("link", [LSTM, f"{LSTM}&present=1"])
+def test_each_bands_label_stands_where_plotly_draws_its_band(open_app, link):
+    chart = open_app(link).locator(".nv-chart")
+    expect(chart.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
+    wanted = chart.evaluate(
+        """chart => Object.entries(chart.firstElementChild._fullLayout)
+          .filter(([name]) => chart.figure.layout[name]?.showticklabels !== false)
+          .flatMap(([name, axis]) => (chart.figure.layout[name]?.tickvals ?? [])
+            .map(value => chart.getBoundingClientRect().top + axis._offset + axis.l2p(value)))"""
+    )
+    labels = chart.locator(".nv-band-label")
+    boxes = [each.bounding_box() for each in labels.all()]
+    np.testing.assert_allclose([box["y"] + box["height"] / 2 for box in boxes], wanted, atol=1)
+    if "present" not in link:
+        assert labels.all_inner_texts() == ["unit 0", "1", "2"] * 6
+
+
+def test_a_value_under_the_pointer_has_a_true_minus(open_app):
+    chart = open_app(LSTM).locator(".nv-chart")
+    expect(chart.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
+    hidden = expected(nnviz.LSTM(2, 3, seed=3), X.T)[0]
+    step, unit = np.unravel_index(hidden.argmin(), hidden.shape)
+    assert hidden[step, unit] < 0
+    label, frame = chart.locator(".nv-band-label").nth(15 + int(unit)), chart.bounding_box()
+    x = 150 + (frame["width"] - 166) * (step + 0.5) / len(hidden)
+    chart.hover(position={"x": float(x), "y": label.bounding_box()["y"] - frame["y"] + 6})
+    expect(chart.locator(".hovertext .nums")).to_have_text(f"−{-hidden[step, unit]:.3f}")
+
+
+def test_plotly_is_fetched_again_after_a_broken_connection(new_page, server):
+    page = new_page()
+    page.route("**/PlotlyChart.*.js", lambda route: route.abort())
+    with page.expect_event("requestfailed"):
+        page.goto(f"{server}/{LSTM}")
+    page.locator(".st-key-hidden_size").get_by_test_id("stNumberInputStepUp").click()
+    expect(page.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
+
+
+def pixels_of(element):
+    return np.asarray(Image.open(io.BytesIO(element.screenshot())).convert("RGB"), int)
+
+
+def test_the_tabs_work_from_the_keyboard_and_keep_the_focus(open_app):
+    page = open_app(LSTM)
+    page.get_by_role("tab", name="Shapes").focus()
+    for key in "ArrowRight", "Enter":
+        page.keyboard.press(key)
+    expect(page.get_by_role("tab", selected=True)).to_have_text("Weights")
+    expect(page.get_by_role("tab", name="Weights")).to_be_focused()
+    in_address(page, tab="weights", t=0)
+
+
+def test_a_chart_follows_the_theme(open_app):
+    page = open_app("gradients")
+    tick = page.locator(".ytick text").first
+    expect(tick).to_be_visible()
+    ink = "element => getComputedStyle(element).color"
+    for theme in "dark", "light":
+        before = page.locator("h1").evaluate(ink)
+        page.emulate_media(color_scheme=theme)
+        expect(page.locator("h1")).not_to_have_css("color", before)
+        expect(tick).to_have_css("fill", page.locator("h1").evaluate(ink))

@@ -10,7 +10,7 @@ from playwright.sync_api import expect
 import nnviz
 from benchmarks.server import serving
 from nnviz.learn.lessons import shipped, source
-from tests.support.browser import STREAMLIT_RUN, player, readout, settle
+from tests.support.browser import STREAMLIT_RUN, player, readout, settle, upload
 
 
 def downloaded(page, label):
@@ -61,7 +61,7 @@ def test_a_slow_first_load_keeps_the_uploaded_layer(open_app):
 def test_inspect_remembers_its_answers_after_a_visit_elsewhere(open_app, tmp_path):
     np.savez(tmp_path / "m.npz", **{"a.weight": np.ones((1, 1, 3), "f4")})
     page = open_app("inspect")
-    page.locator("input[type=file]").first.set_input_files(tmp_path / "m.npz")
+    upload(page, "Your checkpoint", tmp_path / "m.npz")
     page.locator(".st-key-stride input").fill("2")
     page.get_by_role("button", name="Open it").click()
     expect(page.get_by_text("Conv1d(1, 1, 3, stride=2, bias=False)")).to_be_visible()
@@ -74,7 +74,7 @@ def test_a_challenge_gets_its_own_chart_and_its_slider_keeps_the_arrow_keys(open
     lines = "document.querySelector('.js-plotly-plot')._fullData.map(each => [...each.y].join())"
     last = len(shipped("gates").steps)
     fresh = open_app(f"lessons?lesson=gates&step={last}")
-    expect(fresh.locator(".nv-cursor")).to_be_visible()
+    expect(fresh.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
     wanted = fresh.evaluate(lines)
 
     page = open_app(f"lessons?lesson=gates&step={last - 1}")
@@ -97,7 +97,7 @@ def test_a_challenge_gets_its_own_chart_and_its_slider_keeps_the_arrow_keys(open
 def test_progress_and_a_loaded_lesson_outlast_a_reload(open_app):
     def load(text):
         file = {"name": "mine.txt", "mimeType": "text/plain", "buffer": text.encode()}
-        page.locator("input[type=file]").set_input_files(file)
+        upload(page, "lesson", file)
 
     page = open_app("lessons?lesson=gru&step=3")
     page.get_by_role("button", name="All lessons").click()
@@ -127,6 +127,13 @@ def test_the_player_takes_odd_links_names_and_keyboards(open_app, tmp_path):
     expect(page.locator(".annotation").first).to_contain_text("%{y}")
 
 
+def test_a_columns_name_stays_text_in_the_timelines_titles(open_app):
+    page = open_app("gru?signal=upload")
+    page.locator(".st-key-_pasted textarea").fill("<i>%{y}&\n1\n2\n3")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator(".nv-row-title").first).to_contain_text("<i>%{y}&")
+
+
 @pytest.mark.parametrize("cookie_crosses", [False, True])
 def test_an_uploader_in_another_sites_frame_says_why_it_cannot_work(
     new_page, server, cookie_crosses
@@ -152,3 +159,71 @@ def test_an_uploader_in_another_sites_frame_says_why_it_cannot_work(
             "each => getComputedStyle(each, '::after').content"
         )
         assert ("framed by another site" in note) != cookie_crosses
+
+
+def test_a_fold_that_is_opened_right_after_typing_below_has_its_controls(open_app):
+    page = open_app("gru?hidden_size=1&values=1,2,3,4&tab=worksheet")
+    page.locator(".st-key-variant input").fill("7")
+    page.get_by_text("More options").click()
+    expect(page.locator(".st-key-batch input")).to_be_visible()
+    page.wait_for_url("**variant=7**")
+
+
+def clicked_before_the_answer(new_page, address, key, text, label):
+    """A page on which `text` was typed, and `label` clicked while the answer was held back."""
+    page, held = new_page(permissions=["clipboard-read"]), []
+
+    def connected(browser):
+        def answered(message):
+            if held:
+                held.append(lambda: browser.send(message))
+            else:
+                browser.send(message)
+
+        browser.connect_to_server().on_message(answered)
+
+    page.route_web_socket("**/stream", connected)
+    page.goto(address)
+    expect(page.locator(".nv-step")).to_be_visible()
+    field = page.locator(f".st-key-{key} :is(input, textarea)")
+    expect(field).to_be_visible()
+    settle(page)
+    held.append(lambda: None)
+    field.fill(text)
+    field.blur()
+    page.wait_for_timeout(700)
+    page.get_by_text(label).click()
+    page.wait_for_timeout(300)
+    while held:
+        held[0]()
+        del held[0]
+    return page
+
+
+def test_a_click_that_crosses_the_answer_to_a_change_does_not_undo_it(new_page, server):
+    page = clicked_before_the_answer(new_page, f"{server}/lstm", "hidden_size", "6", "More options")
+    expect(page.locator(".st-key-batch input")).to_be_visible()
+    settle(page)
+    expect(page.get_by_text("LSTM(1, 6)")).to_be_visible()
+    expect(page.locator(".st-key-hidden_size input")).to_have_value("6")
+    assert "weights=random" in page.url
+
+
+@pytest.mark.parametrize(
+    ("name", "key", "text"), [("lstm", "hidden_size", "6"), ("language", "text", "Mine")]
+)
+def test_a_link_copied_right_after_a_change_has_it(new_page, server, name, key, text):
+    page = clicked_before_the_answer(new_page, f"{server}/{name}", key, text, "Copy link")
+    expect(page.get_by_role("dialog")).to_contain_text(f"{key}={text}")
+    expect(page.get_by_role("dialog")).to_contain_text("Copied.")
+    assert f"{key}={text}" in page.evaluate("navigator.clipboard.readText()")
+    assert f"{key}={text}" in page.url
+
+
+def test_a_toast_leaves_undo_clear(open_app):
+    page = open_app("lstm?weights=random&hidden_size=6")
+    page.get_by_role("button", name="Try 2 layers").click()
+    toast = page.get_by_test_id("stToast")
+    expect(toast).to_be_in_viewport(ratio=1)
+    undo = page.get_by_role("button", name="Undo").bounding_box()
+    assert toast.bounding_box()["y"] > undo["y"] + undo["height"]

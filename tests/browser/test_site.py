@@ -23,13 +23,14 @@ from nnviz.views.menu import PAGES
 from tests.release.describing import shown_in
 from tests.release.test_promises import LINKS, assert_shows
 from tests.support.app import ROOT
-from tests.support.browser import player, readout
+from tests.support.browser import PRESENTED, player, readout
 from tests.support.views import opened
 
 pytestmark = pytest.mark.skipif(not shutil.which("npm"), reason="The site's build needs npm.")
 
+CHARTS = "[...document.querySelectorAll('.nv-chart > :first-child')]"
 # Plotly's small build draws a kind of chart that it lacks as a line, and raises no error.
-DRAWN_AS_ASKED = """[...charts].every(({ data, _fullData }) =>
+DRAWN_AS_ASKED = f"""{CHARTS}.every(({{ data, _fullData }}) =>
     _fullData.every((line) => line.type === (data[line.index].type ?? "scatter")))"""
 WORDS = "![a](a.png) <img src=b.png onerror=alert(1)> :red[c] </script> &amp;"
 TEXT = "The old prince said nothing, and looked out of the window at the garden. " * 4
@@ -136,9 +137,8 @@ def test_the_pinned_links_show_the_apps_numbers(visit):
         warnings = len(re.findall("alert (warning|error)", "".join(frame["parts"].values())))
         players = [frame["player"]] if frame["player"] else []
         values = dict(parse_qsl(frame["query"]))
-        shown = shown_in(
-            values, players, frame["charts"].values(), frame["panels"].values(), warnings
-        )
+        figures = [each["figure"] for each in frame["charts"].values()]
+        shown = shown_in(values, players, figures, frame["panels"].values(), warnings)
         assert_shows(shown, released)
 
 
@@ -153,10 +153,25 @@ def test_every_page_is_drawn_and_fits_a_phone(visit):
             expect(page.locator(f"#page[data-page={name}] #view")).not_to_be_empty()
             assert not page.locator(".alert.error").count(), name
             assert page.evaluate("document.documentElement.scrollWidth") <= 390, name
-            page.wait_for_function("[...charts].every((chart) => chart._fullData)")
+            page.wait_for_function(f"{CHARTS}.every((chart) => chart._fullData)")
             assert page.evaluate(DRAWN_AS_ASKED), name
     finally:
         page.set_viewport_size({"width": 1366, "height": 768})
+
+
+def test_every_presented_page_fits_the_projector(visit):
+    page, heights = visit("modules/"), {}
+    page.set_viewport_size({"width": 1280, "height": 720})
+    try:
+        for path in PRESENTED:
+            visit(f"{path.replace('?', '/?')}present=1")
+            expect(page.locator(".nv-presenting")).to_be_attached()
+            page.wait_for_function(f"{CHARTS}.every((chart) => chart._fullData)")
+            heights[path] = page.evaluate("document.documentElement.scrollHeight")
+    finally:
+        page.set_viewport_size({"width": 1366, "height": 768})
+    del heights["lessons?"]  # This site's list is longer by a teacher's lesson.
+    assert {path: height for path, height in heights.items() if height > 720} == {}
 
 
 def test_options_sums_forced_gates_weights_and_back(visit):
@@ -305,3 +320,17 @@ def test_the_snippet_shows_the_picture_alone_in_another_site(visit, new_page, si
     assert readout(frame) == numbers
     for part in "header", "#sidebar", ".nv-menu":
         expect(frame.locator(part)).to_be_hidden()
+
+
+def test_a_link_copied_right_after_a_change_has_it(visit):
+    page = visit("lstm/")
+    page.get_by_label("hidden_size", exact=True).fill("6")
+    page.evaluate(
+        """() => {
+          document.activeElement.blur();
+          document.querySelector(".nv-toolbar").children[1].click();
+        }"""
+    )
+    expect(page.get_by_role("dialog").locator("code").first).to_contain_text("hidden_size=6")
+    answered(page)
+    page.keyboard.press("Escape")

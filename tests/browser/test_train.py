@@ -103,7 +103,7 @@ def test_leaving_stops_the_slices(open_app):
 
 
 def test_an_experiment_plays_in_presenter_mode(open_app):
-    page = drawn(open_app("train?present=1"))
+    page = open_app("train?present=1")
     button(page, "LSTM, 20 steps").click()
     expect(page.get_by_text("Learned.", exact=True)).to_be_visible()
 
@@ -120,6 +120,7 @@ def test_slices_that_cross_a_click_on_a_slow_network_do_not_undo_it(open_app):
     page.wait_for_url("**cell=lstm**")
     expect(page.get_by_role("slider")).to_have_value("200", timeout=60_000)
     assert query(page)["cell"] == "lstm"
+    assert query(page)["versus"].startswith("run_first_bit_rnn_h8_t50_")
     button(page, "Play").click()
     expect(page.get_by_text(re.compile(r"update (?!200)[23]\d\d of"))).to_be_visible()
     button(page, "Pause").click()

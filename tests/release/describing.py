@@ -67,5 +67,5 @@ def shown_in(link, players, figures, panels, warnings):
                 key = f"chart {index}: {line['name']}"
                 shown["numbers"].setdefault(key, digest(line.get("z", line["y"])))
     for name, value in re.findall(r'data-holder="(\w+)">([^<]+)', "".join(panels)):
-        shown["numbers"][name] = [float(value)]
+        shown["numbers"][name] = [float(value.replace("−", "-"))]
     return shown

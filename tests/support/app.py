@@ -2,6 +2,7 @@
 
 import base64
 import json
+import operator
 from pathlib import Path
 
 import numpy as np
@@ -55,7 +56,8 @@ def button(app, label):
 def sent_to(app, component):
     """The data of each mounted component of that name."""
     protos = [each.proto for each in app.get("bidi_component")]
-    return [json.loads(each.json) for each in protos if each.component_name == f"nnviz_{component}"]
+    named = [each for each in protos if each.component_name == f"nnviz_{component}"]
+    return [json.loads(e.json) if e.json else operator.or_(*json.loads(e.bytes)) for e in named]
 
 
 def on_screen(app, name):

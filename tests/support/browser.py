@@ -5,9 +5,18 @@ import sys
 import pytest
 
 from benchmarks import chromium
+from nnviz.views.menu import PAGES
 from tests.support.app import ROOT
 
 STREAMLIT_RUN = (sys.executable, "-m", "streamlit", "run", str(ROOT / "app.py"))
+PRESENTED = [f"{name}?" for name, page in PAGES.items() if page.presentable]
+PRESENTED += [f"{name}?compare=1&" for name in ("rnn", "gru", "lppool1d", "stack")]
+PRESENTED += [
+    "model?model=forecaster&",
+    "model?part=0&",
+    "lstm?panels=timeline&",
+    "gru?why=hidden&",
+]
 
 
 def need_chromium():
@@ -19,6 +28,13 @@ def settle(page):
     """Wait until the run that an action started has ended."""
     page.wait_for_timeout(250)
     page.wait_for_selector("[data-test-script-state=notRunning]", state="attached")
+
+
+def upload(page, label, file):
+    """Each upload replaces its uploader, and the old one stays in the page until the run ends."""
+    settle(page)
+    uploader = page.get_by_test_id("stFileUploader").filter(has_text=label)
+    uploader.locator("input").set_input_files(file)
 
 
 def player(page):

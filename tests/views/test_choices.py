@@ -81,8 +81,8 @@ def test_same_padding_works_with_a_stride_on_the_stack_page():
 def test_the_gradients_banner_agrees_with_the_chart(keys):
     view = opened(f"gradients?{keys}")
     legend = dict(each["name"].split() for each in view.blocks(Chart)[0].figure["data"][:3])
-    told = re.findall(r"\*\*([A-Za-z ]+)\*\* it \*\*(\w+)\*\*: \w", said(view))
-    assert {name: fate for names, fate in told for name in names.split(" and ")} == legend
+    told = re.findall(r"\*\*([A-Za-z, ]+)\*\* it \*\*(\w+)\*\*: \w", said(view))
+    assert {name: fate for names, fate in told for name in re.split(", | and ", names)} == legend
 
 
 def test_a_lesson_may_not_reveal_a_step_that_its_view_lacks():

@@ -1,6 +1,7 @@
 // Hosts the player in a Streamlit page. Streamlit calls this function again on every run.
 
-export default function ({ data, parentElement, setTriggerValue }) {
+export default function ({ data: bytes, parentElement, setTriggerValue }) {
+  const data = dataIn(bytes);
   const old = window.nnvizPlayer;
   const fresh = !old || !parentElement.contains(old.root);
   // A new session has made no moves. After a restart, the player knows better where it stood.

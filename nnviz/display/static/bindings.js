@@ -35,8 +35,8 @@ const BINDINGS = {
   value(element, value) {
     const text = FORMATS[element.dataset.format ?? ""](value);
     // A result's sign is drawn as − but written as a hyphen, so that a copy of it reads as a number.
-    if (element.dataset.quantity && text.startsWith("−")) {
-      element.innerHTML = `<span class="nv-minus">-</span>${text.slice(1)}`;
+    if (element.dataset.quantity && text.includes("−")) {
+      element.innerHTML = text.replaceAll("−", '<span class="nv-minus">-</span>');
     } else if (element.firstElementChild) element.textContent = text;
     else setText(element, text);
   },

@@ -39,7 +39,7 @@ function isShortcut({ key, ctrlKey, metaKey, altKey }) {
 
 function listenToKeys(player, signal) {
   const options = { capture: true, signal };
-  let pointedAt = null; // what a pointer last pressed, until Tab moves the focus on
+  let pointedAt = null; // It holds what a pointer last pressed, until Tab moves the focus on.
 
   const focusIsBusy = (key) => {
     const focused = document.activeElement;

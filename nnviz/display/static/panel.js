@@ -1,5 +1,13 @@
-// Shows HTML from Python, sends back what is typed or opened in it, and saves the timeline's picture.
-// The host defines savePicture(format, background).
+// Shows HTML from Python, sends back what is typed, opened or chosen in it, and saves the timeline's picture.
+
+async function savePicture(format, background) {
+  const frame = document.querySelector(".nv-chart[data-chart=timeline]");
+  await frame.ready;
+  const { data, layout } = structuredClone(frame.figure); // This still has the rows' labels.
+  const { template, width } = frame.firstElementChild.layout;
+  const options = { format, width, height: layout.height, scale: format === "png" ? 2 : 1, filename: "timeline" };
+  Plotly.downloadImage({ data, layout: { ...layout, template, paper_bgcolor: background } }, options);
+}
 
 function startPanel(parent) {
   const root = parent.appendChild(Object.assign(document.createElement("div"), { className: "nv nv-html" }));
@@ -13,6 +21,10 @@ function startPanel(parent) {
   root.addEventListener("focusin", ({ target }) => target.select?.());
   root.addEventListener("click", ({ target }) => {
     if (target.dataset.picture) savePicture(target.dataset.picture, getComputedStyle(root).getPropertyValue("--nv-page"));
+    if (target.role === "tab") root.send(target.value);
+  });
+  root.addEventListener("keydown", ({ key, target }) => {
+    if (target.role === "tab") ({ ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling })[key]?.focus();
   });
   return root;
 }
@@ -25,9 +37,10 @@ function showPanel(parent, html, send) {
   const scrolls = [...root.querySelectorAll(".nv-scroll")].map((each) => each.scrollLeft);
   const answered = root.unanswered ?? {};
   Object.assign(root, { redrawing: true, html, innerHTML: html, unanswered: {} });
-  root.querySelectorAll(".nv-scroll").forEach((each, index) => (each.scrollLeft = scrolls[index] ?? 0));
+  // Scrolling forces a layout, so only what had been scrolled is scrolled again.
+  root.querySelectorAll(".nv-scroll").forEach((each, index) => scrolls[index] && (each.scrollLeft = scrolls[index]));
   const cell = typing?.dataset.edit && root.querySelector(`[data-edit="${typing.dataset.edit}"]`);
-  cell?.focus({ preventScroll: true });
+  (cell || document.getElementById(typing?.id))?.focus({ preventScroll: true });
   // Retyping a half-typed number, rather than assigning it, keeps the cell's change event coming.
   if (cell && typing.value !== typing.defaultValue && answered[typing.dataset.edit] !== typing.value) {
     document.execCommand("insertText", false, typing.value);

@@ -5,8 +5,8 @@
 //   host.keepsKeys          optionally, a selector of the controls whose keys are never the player's
 
 const DRAWINGS = { grid: drawGrid, window: drawWindow, cone: drawCone, bars: drawBars, text: drawText, guesses: drawGuesses };
-const PLACE_KEYS = ["layer", "reverse", "row"]; // one scene for each
-const SPEEDS = { slow: 2, normal: 8, fast: 60 }; // steps a second
+const PLACE_KEYS = ["layer", "reverse", "row"]; // Each has a scene of its own.
+const SPEEDS = { slow: 2, normal: 8, fast: 60 }; // These are steps a second.
 const ICONS = {
   first: "M3 3h2v10H3zM13 3v10L6 8z",
   back: "M11 2.5L5 8l6 5.5l1.3-1.4L7.9 8l4.4-4.1z",
@@ -135,7 +135,7 @@ class Player {
   go(change) {
     const wanted = { ...this.position, ...change };
     if (PLACE_KEYS.some((key) => wanted[key] !== this.position[key])) {
-      this.awaited = wanted; // its step may lie beyond the present scene
+      this.awaited = wanted; // Its step may lie beyond the present scene.
       this.host.request(wanted);
       return;
     }
@@ -208,7 +208,7 @@ class Player {
     const { scene, position } = this;
     const column = scene.where.units.indexOf(position.unit);
     const label = scene.labels ? ` “${scene.labels[position.t]}”` : "";
-    this.width ||= this.root.clientWidth; // measuring forces a layout, so it is done once
+    this.width ||= this.root.clientWidth; // Measuring forces a layout, so it is done once.
     this.drawingElements().forEach((element, index) => {
       const drawing = scene.drawings[index];
       const html = DRAWINGS[drawing.type](drawing, position, scene, this.width, column, element);

@@ -47,5 +47,7 @@ function showToolbar(parent, data, send) {
     document.dispatchEvent(new Event("nnviz:flush"));
     send({ share: location.href, copied: copyText(location.href) });
   };
+  if (data.toCopy && data.toCopy !== bar.toCopy) send({ share: data.toCopy, copied: copyText(data.toCopy), again: true });
+  bar.toCopy = data.toCopy;
   return bar;
 }

@@ -30,12 +30,12 @@ function largestOf(array) {
   return array.largest || 1;
 }
 
-const withMinus = (text) => text.replace(/^-/, "−");
+const withMinus = (text) => text.replaceAll("-", "−");
 
 // Raises what follows each ^ in text that is already escaped. In an SVG, `tag` is "tspan".
 function withPowers(text, tag = "sup") {
   const look = tag === "sup" ? "" : ' baseline-shift="super" font-size="0.75em"';
-  return text.replace(/\^(?:\(([^)]*)\)|([-+.\de]+))/g, (_, inner, bare) => `<${tag}${look}>${(inner ?? bare).replace("-", "−")}</${tag}>`);
+  return text.replace(/\^(?:\(([^)]*)\)|([-+.\de]+))/g, (_, inner, bare) => `<${tag}${look}>${withMinus(inner ?? bare)}</${tag}>`);
 }
 
 function fixed(value, digits = 3) {
@@ -47,7 +47,7 @@ function fixed(value, digits = 3) {
 const FORMATS = {
   "": fixed,
   d: String,
-  "-": (v) => (isNaN(v) ? "–" : fixed(v)), // where NaN stands for a value that does not exist
+  "-": (v) => (isNaN(v) ? "–" : fixed(v)), // Here NaN stands for a value that does not exist.
   e: (v) => (v === 0 ? "0" : isFinite(v) && (Math.abs(v) < 0.01 || Math.abs(v) >= 1e3) ? withMinus(v.toExponential(2)) : fixed(v)),
   "+": (v) => (fixed(v).startsWith("−") ? ` − ${fixed(-v)}` : ` + ${fixed(v)}`),
   "(": (v) => (fixed(v).startsWith("−") ? `(${fixed(v)})` : fixed(v)),

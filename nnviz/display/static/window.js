@@ -1,9 +1,10 @@
 // A window over its input: the samples it reads, what it makes of each, and the output.
 
 const WINDOW_WIDTH = 564;
-const NARROW_WIDTH = 330; // for one of several pictures side by side
+const NARROW_WIDTH = 330; // This suits a phone, or one of several pictures side by side.
+const PHONE_WIDTH = 440;
 const WINDOW_LABELS = 74;
-const MOST_CELLS = 200; // beyond this only the taps are drawn
+const MOST_CELLS = 200; // Beyond this, only the taps are drawn.
 
 function windowCell(x, y, width, height, value, scale, classes = "") {
   const level = isNaN(value) ? 0 : Math.min(1, Math.abs(value) / scale);
@@ -15,13 +16,14 @@ function windowCell(x, y, width, height, value, scale, classes = "") {
     ${height >= 13 ? svgText(x + width / 2, y + height / 2 + 3.5, label) : ""}</g>`;
 }
 
-function drawWindow(view, { t }, scene, _available, column) {
+function drawWindow(view, { t }, scene, available, column) {
   const padded = view.input.shape[1];
   const span = view.dilation * (view.size - 1) + 1;
   const first = t * view.stride;
   const total = Math.max(padded, (scene.steps - 1) * view.stride + span);
-  const wide = view.narrow ? NARROW_WIDTH : WINDOW_WIDTH;
-  const room = Math.min(total, view.narrow ? Math.max(6, span + 2) : Math.max(13, span + 4));
+  const narrow = view.narrow || (available > 0 && available < PHONE_WIDTH);
+  const wide = narrow ? NARROW_WIDTH : WINDOW_WIDTH;
+  const room = Math.min(total, narrow ? Math.max(6, span + 2) : Math.max(13, span + 4));
   const margin = Math.min(1, (room - span) >> 1);
   const start = (view.start = scrolled(view.start, first - margin, first + span - 1 + margin, room, total));
   const pitch = Math.min(64, (wide - WINDOW_LABELS) / room);
@@ -32,7 +34,7 @@ function drawWindow(view, { t }, scene, _available, column) {
   const shown = view.showsUnread ? view.channels : reads;
   const sample = (channel, place, array = view.input) => array.data[view.channels.indexOf(channel) * padded + place];
   const rowCount = shown.length + reads.length * (view.weights ? 2 : 1);
-  const height = Math.min(48, 168 / rowCount);
+  const height = Math.min(36, 168 / rowCount);
   const label = (y, text) => withPowers(svgText(0, y + height / 2 + 3, text, `class="nv-soft" font-size="${Math.min(13, height + 1)}"`), "tspan");
   const named = (word, channel) => (view.channels.length > 1 ? `${word} ${channel}` : word);
   const tapped = new Set(taps);
@@ -95,9 +97,9 @@ function drawWindow(view, { t }, scene, _available, column) {
   if (view.biased) {
     const toLeft = outputX(t) > wide - 130;
     const words = `sum ${FORMATS["+"](valueAt(scene.arrays.bias, t, column))} bias`;
-    body += svgText(outputX(t) + pitch / 2 + (toLeft ? -30 : 30), outputY - 5, words, toLeft ? 'text-anchor="end"' : "");
+    body += svgText(outputX(t) + pitch / 2 + (toLeft ? -30 : 30), outputY - 5, words, `class="nv-over-lines" text-anchor="${toLeft ? "end" : "start"}"`);
   }
-  body += svgText(0, 290, view.note, 'class="nv-soft"');
+  body += svgText(0, outputY + 54, view.note, 'class="nv-soft"');
   const frame = `<rect class="nv-frame" x="${xOf(first) - 2}" y="15" width="${span * pitch + 4}" height="${y - 14}" rx="6"/>`;
-  return svgPicture(wide + 8, view.note ? 294 : view.narrow ? outputY + 44 : 280, "The window over its input", frame + body);
+  return svgPicture(wide + 8, outputY + (view.note ? 58 : 44), "The window over its input", frame + body);
 }

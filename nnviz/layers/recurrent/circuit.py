@@ -16,12 +16,8 @@ class Circuit:
     def __init__(
         self, quantities: Mapping[str, Quantity], arrays: Container[str], prefix: str, on_wires: str
     ) -> None:
-        self.quantities, self.arrays, self.prefix, self.on_wires = (
-            quantities,
-            arrays,
-            prefix,
-            on_wires,
-        )
+        self.quantities, self.arrays = quantities, arrays
+        self.prefix, self.on_wires = prefix, on_wires
         self.lines: list[str] = []
         self.parts: list[str] = []
 
@@ -31,6 +27,11 @@ class Circuit:
             f'aria-label="The {escape(name)} cell as a circuit. The readout has its numbers.">'
             f"{''.join(self.lines + self.parts)}</svg>"
         )
+
+    def legend(self) -> str:
+        """It explains valves only in a circuit that has some."""
+        has_valves = any("nv-valve" in part for part in self.parts)
+        return f'<div class="nv-key">{_WIRES_KEY}{_VALVES_KEY if has_valves else ""}</div>'
 
     def has(self, name: str) -> bool:
         return name in self.arrays
@@ -148,10 +149,12 @@ def plain_circuit(c: Circuit) -> None:
     c.label("hidden", "hidden h", (556, RAIL - 14), "end")
 
 
-LEGEND = (
+_WIRES_KEY = (
     '<span><i class="nv-key-wire nv-positive"></i>positive</span>'
     '<span><i class="nv-key-wire nv-negative"></i>negative</span>'
     '<span><i class="nv-key-size"></i>thicker is larger</span>'
+)
+_VALVES_KEY = (
     '<span><i class="nv-key-valve"></i>open</span>'
     '<span><i class="nv-key-valve nv-shut"></i>shut</span>'
 )

@@ -25,6 +25,17 @@ def quantity_row(
         timeline.outline("forced", sweep.replaced[name])
 
 
+def learning_rows(timeline: Timeline, sweep: Sweep) -> None:
+    """Every unit's rows, with first those that change most as a cell learns to remember."""
+    where = Position(tuple(range(sweep.units)))
+    order = [sweep.kind.keep_gate, "hidden", *sweep.kind.quantities]
+    for name in dict.fromkeys(filter(None, order)):
+        if name == "hidden":  # A fixed scale lets the state be seen to grow.
+            timeline.heat(name, sweep.values[name][:, 0], where.units, limit=1)
+        else:
+            quantity_row(timeline, sweep, name, where)
+
+
 def recurrent_timeline(trace: RecurrentRecord, where: Position, names: Names) -> Figure:
     sweep, timeline = trace.sweeps[where.place], Timeline(0, trace.steps - 1)
     title = f"from layer {where.layer - 1}" if where.layer else "input"

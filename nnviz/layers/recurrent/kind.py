@@ -84,6 +84,8 @@ class CellKind:
     def __post_init__(self) -> None:
         if not self.states or self.states[0].name != "hidden":
             raise UserError(f"The first state of {self.name} must be named 'hidden'.")
+        if len(self.states) > 2:
+            raise UserError(f"{self.name} has {len(self.states)} states; a cell has one or two.")
         for gate in self.gates:
             if gate.activation not in ACTIVATIONS:
                 raise UserError(f"The activation of {gate.name} must be one of {[*ACTIVATIONS]}.")

@@ -211,8 +211,16 @@ class Recurrent(Layer[Any]):
         h_0, c_0 = _pair([freeze(layout.state_out(each)) for each in initial])
         h_n, c_n = _pair([freeze(each) for each in final])
         return RecurrentTrace(
-            *(self.name(), self.options, parameters, given, freeze(output), self._origin()),
-            *(h_0, c_0, h_n, c_n),
+            name=self.name(),
+            options=self.options,
+            parameters=parameters,
+            input=given,
+            output=freeze(output),
+            origin=self._origin(),
+            h_0=h_0,
+            c_0=c_0,
+            h_n=h_n,
+            c_n=c_n,
             layout=layout,
             forces=self._hooks.forces(),
             sweeps=MappingProxyType(sweeps),

@@ -6,6 +6,7 @@ from nnviz.layers.recurrent.sweep import Sweep
 
 # Past these sums, a gate lies within 3% of an end of its range.
 _FLAT_FROM = {"sigmoid": 3.5, "tanh": 1.75}
+_NEAR_AN_END = 0.94  # This is the same 3%, on a range from −1 to 1.
 _SAMPLED_STEPS = 32
 
 
@@ -24,5 +25,5 @@ def saturated_by_input(sweep: Sweep) -> float:
             centred = 2 * value - 1 if gate.activation == "sigmoid" else value
             push = x @ sweep.weights.weight_ih[sweep.kind.rows(gate.name, sweep.units)].T
             driven = np.abs(push) > _FLAT_FROM[gate.activation]
-            shares.append(np.mean(driven & (np.abs(centred) > 0.94)))
+            shares.append(np.mean(driven & (np.abs(centred) > _NEAR_AN_END)))
     return float(np.mean(shares)) if shares else 0.0

@@ -11,7 +11,7 @@ from nnviz.display.markup import equation, number, stage
 from nnviz.display.scene import Names, Position, Scene
 from nnviz.display.terms import Sum, columns
 from nnviz.layers.recurrent.backward import wire_gradients
-from nnviz.layers.recurrent.circuit import LEGEND, Circuit
+from nnviz.layers.recurrent.circuit import Circuit
 from nnviz.layers.recurrent.equations import equations
 from nnviz.layers.recurrent.kind import CellKind
 from nnviz.layers.recurrent.quantity import ACTIVATIONS
@@ -22,9 +22,10 @@ DROPOUT_UNITS = 16  # The unrolled grid draws the dropout of this many units.
 
 
 def diagram(kind: CellKind, arrays: Container[str], prefix: str = "", on_wires: str = "") -> str:
+    """One of several cells, which has a prefix, has no room for a legend."""
     circuit = Circuit(kind.quantities, arrays, prefix, on_wires)
     kind.circuit(circuit)
-    return circuit.svg(kind.name)
+    return circuit.svg(kind.name) + ("" if prefix else circuit.legend())
 
 
 def sweep_arrays(sweep: Sweep, where: Position) -> dict[str, Array]:
@@ -57,7 +58,7 @@ def sweep_arrays(sweep: Sweep, where: Position) -> dict[str, Array]:
     return arrays
 
 
-def _sentence(sweep: Sweep, where: Position, arrays: dict[str, Array], prefix: str = "") -> str:
+def _sentence(sweep: Sweep, arrays: dict[str, Array], prefix: str = "") -> str:
     phrases = enumerate(sweep.kind.phrases(arrays))
     said = "".join(markup.phrase(f"phrase{n}", each, arrays, prefix) for n, each in phrases)
     sentence = f'In unit <span data-position="unit"></span>, {said}'
@@ -87,9 +88,9 @@ def recurrent_scene(
     sweep, unrolled = trace.sweeps[where.place], trace.layout.has_layers
     arrays = sweep_arrays(sweep, where)
     html = markup.stage(
-        diagram(sweep.kind, arrays) + f'<div class="nv-key">{LEGEND}</div>',
+        diagram(sweep.kind, arrays),
         equations(sweep.kind, arrays, trace.options.bias),
-        _sentence(sweep, where, arrays),
+        _sentence(sweep, arrays),
         '<div class="nv-grid nv-panel-grid" data-drawing></div>' if unrolled else "",
     )
     return Scene(
@@ -126,7 +127,7 @@ def side_by_side_scene(
             f"<small>{count:,} parameters</small>"
             f"<span>h = {markup.readout(prefix + 'hidden', 'hidden')}</span></div>"
             f"{diagram(sweep.kind, own, prefix)}"
-            f'<p class="nv-sentence">{_sentence(sweep, where, own, prefix)}</p></div>'
+            f'<p class="nv-sentence">{_sentence(sweep, own, prefix)}</p></div>'
         )
         arrays |= {prefix + name: values for name, values in own.items()}
         if with_sums:

@@ -15,9 +15,10 @@ from nnviz.display.scripts.program import NNVIZ, Program
 from nnviz.display.shapes import Shape
 from nnviz.display.tables import Values
 from nnviz.display.terms import Sum
+from nnviz.display.timeline import Timeline
 from nnviz.display.trace import Axes
 from nnviz.display.worksheet import Sheet
-from nnviz.layers.recurrent.figures import recurrent_timeline
+from nnviz.layers.recurrent.figures import learning_rows, recurrent_timeline
 from nnviz.layers.recurrent.grids import initial_state, recurrent_weights
 from nnviz.layers.recurrent.ranking import unit_rankings
 from nnviz.layers.recurrent.record import RecurrentRecord, at_place
@@ -53,6 +54,9 @@ class RecurrentTrace(RecurrentRecord):
 
     def figure(self, where: Position, names: Names = NO_NAMES) -> Figure:
         return recurrent_timeline(self, where, names)
+
+    def add_learning_rows(self, timeline: Timeline) -> None:
+        learning_rows(timeline, self.sweeps[0, False])
 
     def shapes(self) -> list[Shape]:
         return recurrent_shapes(self)

@@ -97,6 +97,7 @@ class CharacterModel:
 
 
 def _check(about: About) -> None:
+    # Joining fails on anything but text, and encoding on half a character, which JSON allows.
     "".join([about.alphabet, about.source, about.method, about.figures, *about.samples]).encode()
     if not 0 < len(about.alphabet) <= MOST_CHARACTERS:
         raise ValueError("The alphabet has the wrong size.")

@@ -19,7 +19,7 @@ from nnviz.learn.training.verdict import Verdict, judge
 
 BATCH_ROWS = 32
 HELD_OUT_EVERY = 5
-_REPLAY_SLICE, _REPLAY_REST = 0.02, 0.002  # This is in seconds.
+_REPLAY_SLICE, _REPLAY_REST = 0.02, 0.002  # A replay trains and rests for so many seconds in turn.
 
 
 class Run:
@@ -98,7 +98,7 @@ class Run:
         return model
 
     def layer_at(self, update: int | None = None) -> Any:
-        """A new LSTM, GRU, RNN or Conv1d."""
+        """A new copy of the recurrent layer, or of the Conv1d."""
         return self.model_at(update).layer
 
     def predict(self, example: Example, update: int | None = None) -> Array:

@@ -47,6 +47,13 @@ function save({ name, base64 }) {
   setTimeout(() => URL.revokeObjectURL(href), 60000);
 }
 
+// charts.js calls this when the first chart is on screen.
+function loadPlotly() {
+  return new Promise((onload, onerror) => {
+    document.head.append(Object.assign(document.createElement("script"), { src: new URL("plotly.js", ASSETS), onload, onerror }));
+  });
+}
+
 function show(frame, moved) {
   if (byId("page").dataset.page !== frame.page) {
     for (const id of Object.keys(frame.parts)) Object.assign(byId(id), { innerHTML: "", html: null });
@@ -59,7 +66,7 @@ function show(frame, moved) {
   for (const [id, html] of Object.entries(frame.parts)) morph(byId(id), html);
   for (const [id, html] of Object.entries(frame.panels)) showPanel(byId(id), html, (value) => send({ block: id, value }));
   showPlayer(frame.player, moved);
-  return showCharts(frame.charts);
+  for (const [id, chart] of Object.entries(frame.charts)) showChart(byId(id), chart);
 }
 
 function answered(frame, message) {

@@ -52,8 +52,6 @@ document.addEventListener("click", ({ target }) => {
 document.addEventListener("keydown", ({ key, target, ctrlKey, metaKey }) => {
   if (key === "Enter" && (ctrlKey || metaKey) && target.matches("textarea")) target.blur(); // That sends it.
   if (key === "Escape") document.querySelector(".popover[open]")?.removeAttribute("open");
-  const neighbour = target.role === "tab" && { ArrowLeft: target.previousElementSibling, ArrowRight: target.nextElementSibling }[key];
-  if (neighbour) neighbour.focus();
 });
 
 // Changes only what differs, so that the focus, open folds and the islands all stay.

@@ -12,11 +12,12 @@ from nnviz.core.errors import UserError
 from nnviz.display.scene import Names
 from nnviz.learn.prepare import SCALES, Prepared, prepare
 from nnviz.learn.samples import SAMPLES, values_of
-from nnviz.learn.tasks import TASKS
+from nnviz.learn.tasks import TASKS, Example, Task
 from nnviz.views import limits, typed
 from nnviz.views.box import Box
 from nnviz.views.controls import table
 from nnviz.views.fields import choice, whole
+from nnviz.views.link import Link
 from nnviz.views.markdown import plain
 from nnviz.views.view import View
 
@@ -122,8 +123,8 @@ def pick_input(
         box.fold("Stretch and scaling", stretch_open), len(values), defaults, longest
     )
     view.note_by_hand(stretch, vars(sample) | dict(usual))
-    credit = f"Data: {sample.credit}" if sample.credit else ""
-    return Chosen(values, list(sample.channels), stretch, credit, notes=[*notes, sample.about])
+    notes += [] if view.presenting else [sample.about]  # A projector has room only for the credit.
+    return Chosen(values, list(sample.channels), stretch, credit_of(name), notes=notes)
 
 
 def chosen_input(view: View) -> dict[str, str]:
@@ -131,6 +132,20 @@ def chosen_input(view: View) -> dict[str, str]:
     if "signal" not in view.by_hand:
         return {}
     return {key: view.link.text(key) for key in INPUT_KEYS if key in view.link}
+
+
+def credit_of(name: str) -> str:
+    """Whose data a sample is, or that of a task with the same name."""
+    return f"Data: {SAMPLES[name].credit}" if name in SAMPLES and SAMPLES[name].credit else ""
+
+
+def example_of(link: Link, task: Task, length: int, text: str) -> Example:
+    """A text that the task cannot read gives way to the task's own example, with a warning."""
+    try:
+        return task.example(length, text)
+    except UserError as error:
+        link.warn(str(error))
+        return task.example(length)
 
 
 def _stretch(box: Box, total: int, defaults: dict[str, Any], longest: int) -> dict[str, Any]:
@@ -204,15 +219,11 @@ def _task_example(view: View, box: Box, name: str, usual: Mapping[str, Any]) -> 
     view.link.pin(length)
     steps = view.link.get(length) if text else box.control(length)
     view.note_by_hand({"length": steps, "text": text}, {"length": 40, "text": "", **usual})
-    try:
-        example = task.example(steps, text)
-    except UserError as error:
-        view.link.warn(str(error))
-        example = task.example(steps)
+    example = example_of(view.link, task, steps, text)
     return _whole_of(
         np.asarray(example.values),
         list(task.channels),
-        credit=f"Data: {SAMPLES[task.name].credit}" if task.name in SAMPLES else "",
+        credit=credit_of(task.name),
         labels=None if example.labels is None else list(example.labels),
         notes=[task.about],
     )

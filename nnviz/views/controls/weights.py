@@ -9,9 +9,6 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.layers.layer import Layer
-from nnviz.layers.recurrent.cells.gru import GRU, GRUCell
-from nnviz.layers.recurrent.cells.lstm import LSTM, LSTMCell
-from nnviz.layers.recurrent.cells.rnn import RNN, RNNCell
 from nnviz.learn.presets import HAND_BUILT, Preset
 from nnviz.learn.samples import SAMPLES
 from nnviz.learn.settings import parse_run_name
@@ -31,20 +28,13 @@ SEED = whole("seed", "Seed", "The same weights as after torch.manual_seed.", 0, 
 
 _FREE = {RANDOM: "Random", BLANK: "All zero, to type into"}
 
-# A cell runs with the weights of its layer, so they share their presets and their page.
-_LAYER_OF_CELL: dict[Any, Any] = {LSTMCell: LSTM, GRUCell: GRU, RNNCell: RNN}
-
-
-def layer_form(layer: type[Layer[Any]]) -> type[Layer[Any]]:
-    return _LAYER_OF_CELL.get(layer, layer)
-
 
 def _of_layer(title: str, watch: str, layer: Any, view: Mapping[str, Any]) -> Preset:
     return Preset(title, watch, layer.options.changed(), layer.state_dict, view)
 
 
 def shipped_presets(layer: type[Layer[Any]]) -> dict[str, Preset]:
-    return _shipped(layer_form(layer).__name__)
+    return _shipped(layer.sequence_form().__name__)
 
 
 @cache
@@ -64,7 +54,7 @@ def presets_for(layer: type[Layer[Any]], view: View) -> dict[str, Preset]:
     if name.startswith("run_"):
         try:
             settings, updates = parse_run_name(name)
-            if type(trained := trained_layer(name)) is not layer_form(layer):
+            if type(trained := trained_layer(name)) is not layer.sequence_form():
                 raise UserError(f"That run trained a {trained.name()}; open it on that page.")
             watch = f"These weights come from {updates} updates on the Train page."
             shown = {"signal": f"task_{settings.task}", "length": settings.length}
@@ -73,7 +63,7 @@ def presets_for(layer: type[Layer[Any]], view: View) -> dict[str, Preset]:
             link.warn(f"{error} Using random weights instead.")
             link.put({"weights": RANDOM})
     own = view.uploads.get("layer")
-    if own and layer in (type(own.content), layer_form(type(own.content))):
+    if own and layer in (type(own.content), own.content.sequence_form()):
         watch = f"This is {own.name}. {PRIVATE} {own.note}"
         found[UPLOAD] = _of_layer("Your layer", watch, own.content, {})
     if name == UPLOAD and UPLOAD not in found:

@@ -1,4 +1,4 @@
-"""The choice of model, text and unit."""
+"""The choice of model and text."""
 
 from nnviz.core.errors import UserError
 from nnviz.display.text import visible

@@ -7,7 +7,6 @@ from typing import Any
 import nnviz
 from nnviz.core.errors import UserError
 from nnviz.layers.layer import Layer
-from nnviz.views.controls.weights import layer_form
 
 
 @dataclass(frozen=True)
@@ -19,12 +18,9 @@ class LayerPage:
     sizes: Mapping[str, Any]  # These fill the required options that neither link nor preset gives.
     signal: str = "sine"
     examples: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)  # Each is a whole link.
-    relatives: Sequence[
-        type[Layer[Any]]
-    ] = ()  # The page's `cell` key chooses one of these instead.
-    offers_zeros: bool = (
-        False  # Whether the input can get unequal padding, as a causal layer's does.
-    )
+    relatives: Sequence[type[Layer[Any]]] = ()  # The page's `cell` key chooses among these too.
+    offers_zeros: bool = False  # The input can then get unequal padding, as a causal layer's does.
+    watch: str = ""  # A layer with no weights has no preset to say where to look.
 
     @property
     def choices(self) -> dict[str, type[Layer[Any]]]:
@@ -37,8 +33,8 @@ _SMALL = {"hidden_size": 4}
 # The links that the home page offers too.
 WIDE_CELL = _RANDOM | {"input_size": 20, "hidden_size": 10, "bias": False}
 DEEP_GRU = _RANDOM | {"input_size": 2, "hidden_size": 4, "num_layers": 3, "bidirectional": True}
-PARTIAL_WINDOW = {"norm_type": 1, "kernel_size": 2, "stride": 5, "ceil_mode": True}
-PARTIAL_WINDOW |= {"values": "1,2,3,4,5,6", "t": 1}  # type: ignore[dict-item]
+_SPARSE_POOL = {"norm_type": 1, "kernel_size": 2, "stride": 5, "ceil_mode": True}
+PARTIAL_WINDOW = _SPARSE_POOL | {"values": "1,2,3,4,5,6", "t": 1}
 
 LAYER_PAGES = {
     "rnn": LayerPage(nnviz.RNN, "echo", _SMALL),
@@ -74,6 +70,8 @@ LAYER_PAGES = {
         "",
         {"norm_type": 2, "kernel_size": 4},
         "noisy_step",
+        watch="**Each window becomes one number.** With p = 1 it is the sum, and a large p nears "
+        "the peak.",
         examples={
             "Try a partial window": PARTIAL_WINDOW,
             "Try p = 3 on negative numbers": {
@@ -89,7 +87,7 @@ LAYER_PAGES = {
 
 def page_for(layer: type[Layer[Any]]) -> tuple[str, dict[str, str]]:
     """The page that shows a layer, and the keys that choose the layer there."""
-    for wanted in layer, layer_form(layer):
+    for wanted in layer, layer.sequence_form():
         for name, page in LAYER_PAGES.items():
             if wanted is page.layer:
                 return name, {}

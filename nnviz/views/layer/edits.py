@@ -16,6 +16,7 @@ from nnviz.views import typed
 from nnviz.views.link import Link
 
 MOST_EDITS = 2000
+_TOO_MANY = f"A link holds at most {MOST_EDITS:,} edits. Use a saved module."
 
 _ADDRESS = re.compile(r"([\w.]*?[a-z]\w*)((?:\.\d{1,6})+)", re.ASCII)
 
@@ -47,7 +48,7 @@ def read_edits(link: Link, arrays: Mapping[str, Array]) -> dict[Address, float]:
         except UserError as error:
             link.warn(f"{error} That edit is left out; “Back to the preset” clears it.")
         if len(edits) > MOST_EDITS:
-            raise UserError(f"A link holds at most {MOST_EDITS:,} edits. Use a saved module.")
+            raise UserError(_TOO_MANY)
     return edits
 
 
@@ -66,7 +67,7 @@ def add_edits(
         except UserError as error:
             link.warn(f"{error} The value stays as it was.")
     if len(edits) > MOST_EDITS:
-        link.warn(f"A link holds at most {MOST_EDITS:,} edits. Use a saved module.")
+        link.warn(_TOO_MANY)
     else:
         link.put({"edit": _written(edits, arrays) or None})
 
@@ -76,5 +77,5 @@ def _written(edits: Mapping[Address, float], arrays: Mapping[str, Array]) -> str
     for (name, index), value in sorted(edits.items()):
         flat = int(np.ravel_multi_index(index, arrays[name].shape))
         text += "," if last == (name, flat - 1) else f";{'.'.join(map(str, (name, *index)))}:"
-        text, last = text + repr(value).removesuffix(".0").replace("+", ""), (name, flat)
+        text, last = text + typed.in_link(value), (name, flat)
     return text[1:]

@@ -21,7 +21,7 @@ _FORCE = re.compile(rf"(\w+):([^:]+):{_RANGE}:{_RANGE}:(\d):([01])", re.ASCII)
 
 def force_text(force: Force) -> str:
     units, steps = (f"{span[0]}-{span[-1]}" for span in (force.units, force.steps))
-    value = repr(float(force.value)).removesuffix(".0").replace("+", "")
+    value = typed.in_link(force.value)
     return f"{force.name}:{value}:{units}:{steps}:{force.layer}:{int(force.reverse)}"
 
 

@@ -1,16 +1,18 @@
 """What every layer's page has: the player, the timeline and the tabs."""
 
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from nnviz.core.loading import to_bytes
+from nnviz.display.figure import Figure
 from nnviz.display.ranking import PAGE, Rankings
-from nnviz.display.scene import Position
+from nnviz.display.scene import Position, Scene
 from nnviz.display.shapes import shape_cards
 from nnviz.display.trace import Trace
 from nnviz.models.assembly import MOSTLY
-from nnviz.views import find_units
+from nnviz.views import find_units, projector
 from nnviz.views.blocks import Panel, Text
 from nnviz.views.box import Box
 from nnviz.views.controls.signal import SIGNAL_TITLES
@@ -22,19 +24,34 @@ from nnviz.views.markdown import plain
 from nnviz.views.view import View
 
 
-def show_layer(view: View, run: LayerRun) -> None:
+def show_layer(view: View, run: LayerRun, usual_watch: str) -> None:
     link, trace, names = view.link, run.trace, run.names
     view.trace, view.facts = trace, trace.facts()
-    view.watch(watch_words(link, run))
+    view.watch(watch_words(link, run) or usual_watch)
     where = open_position(view, above_the_player(view, run), trace)
-    view.player(trace.scene(where, names, with_sums="why" in link))
+    scene = trace.scene(where, names, with_sums="why" in link)
+    about = "Every step on one axis. The player reads out its values."
+    figure = partial(trace.figure, where, names)
+    player_and_timeline(view, run, scene, figure, about, trace.remarks(where))
+    layer_tabs(view, run, where)
+
+
+def player_and_timeline(
+    view: View,
+    run: LayerRun,
+    scene: Scene,
+    figure: Callable[[], Figure],
+    about: str,
+    remarks: Sequence[str] = (),
+) -> None:
+    """The figure is made only if its panel is shown."""
+    view.player(projector.sharing_screen(view, scene, "timeline"))
     if view.has_panel("timeline"):
-        about = "Every step on one axis. The player reads out its values."
-        view.chart(view.body, "timeline", trace.figure(where, names), about)
-        if remarks := trace.remarks(where):
+        view.chart(view.body, "timeline", figure(), about)
+        if remarks:
             view.body.text("  \n".join(map(plain, remarks)))
     run.chosen.caption(view.body, run.prepared)
-    layer_tabs(view, run, where)
+    projector.fit_charts(view)
 
 
 def above_the_player(view: View, run: LayerRun) -> Box:

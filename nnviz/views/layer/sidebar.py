@@ -76,9 +76,10 @@ def read_layer(view: View, page: LayerPage, hidden: Collection[str] = ()) -> Lay
     uploaded = link.text("weights") == weights.UPLOAD
     if uploaded and link.text("signal") == "upload" and width and values[width] != present:
         link.warn(
-            f"Your layer takes {values[width]} channels and your data has {present}, so this is "
-            "not what it sees in your model. Check the picked columns. If other layers come first, "
-            "save their output as .npy and upload that, or capture the whole model."
+            f"Your layer takes {values[width]} channel{'' if values[width] == 1 else 's'} and your "
+            f"data has {present}, so this is not what it sees in your model. Check the picked "
+            "columns. If other layers come first, save their output as .npy and upload that, or "
+            "capture the whole model."
         )
     limits.check_layer(layer, options, prepared.values.shape, uploaded)
     build = partial(weights.build_layer, layer, options, link, presets)

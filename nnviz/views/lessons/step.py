@@ -5,10 +5,11 @@ from dataclasses import replace
 from functools import partial
 
 from nnviz.core.options import Spec
+from nnviz.display.squeezing import squeeze
 from nnviz.learn.lessons import NAMES
 from nnviz.learn.lessons.expression import Facts, Scope
 from nnviz.learn.lessons.lesson import Step, listed
-from nnviz.learn.lessons.marking import Worked, progress
+from nnviz.learn.lessons.marking import Marked, Worked, progress
 from nnviz.learn.lessons.progress import Reached
 from nnviz.views.blocks import Change, Chart, Clicker, Player, ProgressBar, Text
 from nnviz.views.box import Box
@@ -62,25 +63,21 @@ def show_step(view: View, name: str, opened: OpenLesson) -> None:
     if view.presenting:
         room = _CHART_BELOW_DIAGRAM if shown.has_panel("diagram") else _CHART_ALONE
         for chart in shown.blocks(Chart):
-            chart.figure["layout"]["height"] = min(chart.figure["layout"]["height"], room)
+            squeeze(chart.figure, room)
 
     solved = bool(step.goals) and _challenge(
         outcome, step, worked, shown.facts, going(name, number)
     )
     view.reached = Reached(name, number, number == len(steps), answer, solved)
-    view.clicker = Clicker(
-        partial(_clicked, name, number, len(steps), worked if predicting else None)
-    )
+    unanswered = worked if predicting else None
+    view.clicker = Clicker(partial(_clicked, name, number, len(steps), unanswered))
     unfinished = predicting or (bool(step.goals) and not solved)
-    _navigation(
-        view,
-        onward.row("lesson_navigation", tight=True),
-        name,
-        number,
-        len(steps),
-        unfinished,
-        worked if predicting else None,
-    )
+    row = onward.row("lesson_navigation", tight=True)
+    _navigation(view, row, name, number, len(steps), unfinished, unanswered)
+
+
+def _right_choice(worked: Worked) -> Marked:
+    return next(each for each in worked.choices if each.holds)
 
 
 def _clicked(
@@ -88,7 +85,7 @@ def _clicked(
 ) -> None:
     """A clicker's forward button first shows the answer, and then goes to the next part."""
     if direction > 0 and unanswered:
-        right = next(n for n, each in enumerate(unanswered.choices, 1) if each.holds)
+        right = unanswered.choices.index(_right_choice(unanswered)) + 1
         going(name, number, right)(link)
     elif 1 <= number + direction <= count:
         going(name, number + direction)(link)
@@ -132,7 +129,7 @@ def _question(box: Box, worked: Worked, answer: int, reveal: Callable[[int], Cha
         buttons.button(mark + prose(option.label), change, f"_choice_{number}", width="stretch")
     if not answer:
         return
-    chosen, right = worked.choices[answer - 1], next(c for c in worked.choices if c.holds)
+    chosen, right = worked.choices[answer - 1], _right_choice(worked)
     if not chosen.holds:
         box.add(Text(f"**Not quite.** {prose(chosen.reply)}", "warning"))
     box.add(
@@ -181,7 +178,7 @@ def _navigation(
         onward(link)
         if unanswered:
             # The answer is what the part was for, so someone who skips it still gets to read it.
-            right = next(each for each in unanswered.choices if each.holds)
+            right = _right_choice(unanswered)
             answer = f"{right.label}. {right.reply}".replace("**", "").replace("`", "")
             link.inform(f"The answer that you skipped: {answer}")
 

@@ -15,11 +15,11 @@ from nnviz.models.assembly import RESCALING
 from nnviz.models.belief import belief_of
 from nnviz.models.findings import Experiment
 from nnviz.models.pictures.opened import first_to_open, names_for, scene_of, tokens_for
-from nnviz.models.pictures.overview import MOST_LAYERS, overview
+from nnviz.models.pictures.overview import MOST_LAYERS, OPENS_BELOW, overview
 from nnviz.models.pictures.thumbnail import nearest_step
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
-from nnviz.views import limits
+from nnviz.views import limits, projector
 from nnviz.views.blocks import Panel, Text
 from nnviz.views.box import Box
 from nnviz.views.fields import choice, spelled, whole
@@ -29,7 +29,7 @@ from nnviz.views.markdown import plain
 from nnviz.views.model import find_tab, tabs
 from nnviz.views.model.study import Study, study_of
 from nnviz.views.model.subject import Subject
-from nnviz.views.view import View
+from nnviz.views.view import PLAYER_PANELS, View
 
 _MOST_NOTES = 8
 
@@ -40,6 +40,7 @@ def show_run(view: View, subject: Subject) -> None:
     layers, on_click = list(run.layers.values()), partial(open_part, run)
     index = link.within("part", len(layers), first_to_open(run)) if layers else 0
     _notes(body.box(), study)
+    projector.leave_out(view, "timeline")  # The map shows time already.
 
     blanked = study.blanked(tabs.explained_label(link, study))
     view.facts = _facts(study, blanked) if study.is_live else {}
@@ -50,7 +51,10 @@ def show_run(view: View, subject: Subject) -> None:
             study.unforced if study.forces else None,
             first_layer=index // MOST_LAYERS * MOST_LAYERS,
             parts=parts,
+            hint=OPENS_BELOW if _shows_inside(view) else "",
         )
+        if _shows_inside(view) and projector.fills_screen(view):
+            html = f'<div class="nv-low">{html}</div>'
         body.add(Panel("overview", html, on_click))
     _page_of_layers(body, len(layers), index)
 
@@ -71,8 +75,11 @@ def show_run(view: View, subject: Subject) -> None:
     view.tabs(contents | {"download": lambda box: tabs.download(box, study)})
     if subject.credit:
         # Presenter mode has no sidebar, except that a lesson shows it in its card.
-        has_sidebar = not view.presenting or "lesson" in link
-        (view.sidebar if has_sidebar else body).caption(plain(subject.credit))
+        (body if projector.fills_screen(view) else view.sidebar).caption(plain(subject.credit))
+
+
+def _shows_inside(view: View) -> bool:
+    return any(map(view.has_panel, [*PLAYER_PANELS, "timeline"]))
 
 
 def _notes(box: Box, study: Study) -> None:
@@ -138,7 +145,11 @@ def _open_layer(view: View, study: Study, layer: RunLayer) -> Position:
     if tokens_for(study.run, layer, study.row):
         titles = {name: f"Colour by the {in_words(name)}" for name in trace.quantities(where)}
         colour = box.menu("colour", "Colour the text by", titles, shows_label=False, width=260)
-    view.player(scene_of(study.run, layer, where, "why" in link, colour))
+    scene = scene_of(study.run, layer, where, "why" in link, colour)
+    if not _shows_inside(view):
+        # The player only moves the map's cursor. Its sentence would name parts that nobody sees.
+        scene = replace(scene, html="", drawings=[])
+    view.player(projector.sharing_screen(view, scene, "map"))
     return where
 
 

@@ -5,13 +5,13 @@ import numpy as np
 from nnviz.core.errors import UserError
 from nnviz.core.module import Module
 from nnviz.layers.sequential.module import Sequential
-from nnviz.learn.samples import SAMPLES
 from nnviz.learn.settings import Settings, parse_run_name
-from nnviz.learn.tasks import TASKS, Example, Task
+from nnviz.learn.tasks import TASKS
 from nnviz.learn.training.run import trained_model
 from nnviz.models.assembly import assemble
 from nnviz.models.frameworks.own import OwnModel
 from nnviz.models.pictures.overview import Extras
+from nnviz.views.controls.signal import credit_of, example_of
 from nnviz.views.fields import switch
 from nnviz.views.markdown import plain
 from nnviz.views.model.subject import Subject
@@ -30,7 +30,9 @@ def of_run(view: View, name: str) -> Subject:
 
 def subject(view: View, trained: Module, settings: Settings) -> Subject:
     task, box = TASKS[settings.task], view.sidebar
-    example = _example(view, task, settings.length)
+    help = "The model reads it instead."
+    text = box.text_box("text", "Your own text", help) if task.takes_text else ""
+    example = example_of(view.link, task, settings.length, text)
     x, trained_with = example.values, (0.0, 1.0)
     mean, one = task.unscaled(np.array([0.0, 1.0])).tolist()
     if (mean, one) != trained_with and box.control(_RAW):
@@ -41,17 +43,7 @@ def subject(view: View, trained: Module, settings: Settings) -> Subject:
     tokens = None if example.labels is None else [example.labels]
     units = " Its answers are in standardised units." if (mean, one) != (0, 1) else ""
     view.watch(f"**{task.title}.** {plain(task.about)}{units}")
-    credit = f"Data: {SAMPLES[task.name].credit}" if task.name in SAMPLES else ""
     run = assemble(live, live.input, {}, tokens, None)
-    return Subject(run, Extras(_ROLES, truth=example.target), credit, None, trained_with)
-
-
-def _example(view: View, task: Task, length: int) -> Example:
-    if not task.takes_text:
-        return task.example(length)
-    text = view.sidebar.text_box("text", "Your own text", "The model reads it instead.")
-    try:
-        return task.example(length, text)
-    except UserError as error:
-        view.link.warn(str(error))
-        return task.example(length)
+    return Subject(
+        run, Extras(_ROLES, truth=example.target), credit_of(task.name), None, trained_with
+    )

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
-from nnviz.display.figure import CLEAR, NEUTRAL, POSITIVE, Figure, base_layout, fade
+from nnviz.display.figure import NEUTRAL, POSITIVE, Figure, base_layout, fade, hover
 from nnviz.learn.gradient_flow import Flow
 
 LINES = {"RNN": (NEUTRAL, "dot"), "GRU": ("#009e73", "dash"), "LSTM": ("#2f7ed8", "solid")}
 OTHER_LINE = ("#cc79a7", "dashdot")
+_STROKES = {"solid": "solid", "dot": "dotted"}  # These are CSS's words for Plotly's.
 DECADES = 8  # The influence map's colours span this many powers of ten.
 
 
@@ -18,7 +19,7 @@ def size_figure(flows: Mapping[str, Flow]) -> Figure:
     def line(name: str, sizes: Array, colour: str, dash: str, width: float) -> dict[str, Any]:
         style = {"color": colour, "dash": dash, "width": width}
         y = np.where(np.isfinite(sizes) & (sizes > 0), sizes, np.nan)
-        return {"y": y, "name": name, "mode": "lines", "line": style, "hovertemplate": "%{y:.2e}"}
+        return {"y": y, "name": name, "mode": "lines", "line": style, **hover("y", ".2e")}
 
     data = [
         line(f"{name} {each.fate}", each.sizes, *LINES.get(name, OTHER_LINE), 3)
@@ -30,21 +31,26 @@ def size_figure(flows: Mapping[str, Flow]) -> Figure:
         "title": {"text": "← steps back from the last output", "standoff": 4},
         "fixedrange": True,
     }
-    layout: dict[str, Any] = base_layout(250, l=70, b=44) | {
+    layout: dict[str, Any] = base_layout(225, l=70, t=4, b=44) | {
         "xaxis": axis | {"range": [last + 0.5, -0.5], "zeroline": False},
         "yaxis": {"title": {"text": "gradient size"}, "type": "log", "exponentformat": "power"}
         | {"fixedrange": True, "nticks": 6},
-        "legend": {
-            "orientation": "h",
-            "y": 1,
-            "yanchor": "top",
-            "yref": "container",
-            "bgcolor": CLEAR,
-        },
+        "showlegend": False,
         "meta": {"nnviz": {"origin": last, "spacing": -1, "bands": []}},
     }
     layout["margin"]["autoexpand"] = False  # The player's cursor counts on these margins.
     return {"data": data, "layout": layout}
+
+
+def key_of(figure: Figure) -> str:
+    """The lines' names as HTML. On a narrow chart, Plotly's own legend would cover the lines."""
+    entries = ""
+    for each in figure["data"]:
+        line = each["line"]
+        stroke = _STROKES.get(line["dash"], "dashed")
+        style = f"border-top:{line['width']}px {stroke} {line['color']}"
+        entries += f'<span><i class="nv-key-line" style="{style}"></i>{each["name"]}</span>'
+    return f'<div class="nv-key nv-key-lines">{entries}</div>'
 
 
 def influence_figure(sizes: Array) -> Figure:
@@ -63,7 +69,8 @@ def influence_figure(sizes: Array) -> Figure:
             "ticktext": [f"10<sup>{tick}</sup>".replace("-", "−") for tick in ticks],
         },
         "hoverongaps": False,
-        "hovertemplate": "input %{x} moves output %{y} by 10<sup>%{z:.1f}</sup><extra></extra>",
+        "zhoverformat": ".1f",
+        "hovertemplate": "input %{x} moves output %{y} by 10<sup>%{z}</sup><extra></extra>",
     }
     axis = {"fixedrange": True, "showgrid": False, "zeroline": False}
     layout = base_layout(400) | {

@@ -1,6 +1,6 @@
 """The Gradients page: what is left of a gradient far back in time."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 
 from nnviz.core.options import Spec
@@ -9,15 +9,18 @@ from nnviz.layers.recurrent.scene import backward_scene
 from nnviz.learn import gradient_flow
 from nnviz.learn.gradient_flow import REGIMES, Flow, gradient_facts
 from nnviz.learn.settings import CELLS
+from nnviz.views.blocks import Panel
 from nnviz.views.box import Box
 from nnviz.views.controls.signal import pick_input
 from nnviz.views.controls.weights import SEED
 from nnviz.views.fields import Field, choice, switch
 from nnviz.views.link import setting
-from nnviz.views.pages.gradient_figures import influence_figure, size_figure
+from nnviz.views.pages.gradient_figures import influence_figure, key_of, size_figure
 from nnviz.views.view import View
 
 LONGEST = 500
+
+_USUAL_INPUT = {"signal": "noise", "length": 100}
 
 MAP_STEPS = 64  # The map runs one batch row for each step, so it takes only so many.
 
@@ -55,7 +58,7 @@ _BOTH_WAYS = switch("bidirectional", "bidirectional", "Add a direction that read
 def show(view: View) -> None:
     link = view.link
     if "signal" not in link and "values" not in link:
-        link.suggest({"signal": "noise", "length": 100})
+        link.suggest(_USUAL_INPUT)
     for field in _SCALE, _BIAS, SEED, _CELL:
         link.pin(field)
     box = view.sidebar.section("Make the gradient")
@@ -64,8 +67,7 @@ def show(view: View) -> None:
         for label, values in REGIMES.items():
             row.button(label, setting(values))
     scale, bias, cell = box.control(_SCALE), box.control(_BIAS), box.control(_CELL)
-    usual = {"signal": "noise", "length": 100}
-    chosen = pick_input(view, box, "noise", usual, LONGEST, stretch_open=True)
+    chosen = pick_input(view, box, "noise", _USUAL_INPUT, LONGEST, stretch_open=True)
     seed = box.control(SEED)
 
     prepared = chosen.prepared(min(chosen.signal.shape[1], 16))
@@ -84,13 +86,10 @@ def show(view: View) -> None:
     top = view.body.box()
     chosen.say_what_is_left_out(top)
     if view.has_panel("timeline"):
-        view.chart(
-            top,
-            "timeline",
-            size_figure(flows),
-            "Gradient size against distance, on a log scale",
-            presented_height=225,
-        )
+        figure, about = size_figure(flows), "Gradient size against distance, on a log scale"
+        top.add(Panel("key", key_of(figure)))
+        has_circuit = view.has_panel("diagram") or view.has_panel("equations")
+        view.chart(top, "timeline", figure, about, presented_height=188 if has_circuit else 400)
     view.player(backward_scene(flow.trace, flow.grads, flow.sizes, Position(tuple(flow.units))))
     prepared.notes.insert(
         0,
@@ -126,7 +125,7 @@ def _outcome(flows: Mapping[str, Flow], scale: float, bias: float) -> str:
     for name, flow in flows.items():
         named_by_outcome.setdefault((flow.fate, flow.cause(scale)), []).append(name)
     sentences = [
-        f"In the **{' and '.join(names)}** it **{fate}**: {cause}."
+        f"In the **{_all_of(names)}** it **{fate}**: {cause}."
         for (fate, cause), names in named_by_outcome.items()
     ]
     raised = f" The keep gates' bias is raised by {bias:g}." if bias > 0 else ""
@@ -138,5 +137,11 @@ def _table(flows: Mapping[str, Flow]) -> str:
     last = flows["LSTM"].trace.steps - 1
     distances = sorted({each for each in (0, 1, 10, 50, 100, last) if each <= last})
     rows = [["steps back", *map(str, distances)], ["---"] * (len(distances) + 1)]
-    rows += [[name, *(f"{each.sizes[d]:.1e}" for d in distances)] for name, each in flows.items()]
+    for name, each in flows.items():
+        rows.append([name, *(f"{each.sizes[d]:.1e}".replace("-", "−") for d in distances)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _all_of(names: Sequence[str]) -> str:
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last

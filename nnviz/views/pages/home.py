@@ -52,7 +52,8 @@ def show(view: View) -> None:
 @cache
 def _map() -> str:
     subject = digits.sample(digits.usual_clip())
-    return overview(subject.run, extras=subject.extras)
+    hint = "Click a layer to open it on the Model page."
+    return overview(subject.run, extras=subject.extras, hint=hint)
 
 
 @cache

@@ -10,7 +10,7 @@ from nnviz.display.text import in_words
 from nnviz.learn.language.gallery import Gallery, gallery_of
 from nnviz.learn.language.model import CharacterModel
 from nnviz.learn.language.reading import Reading
-from nnviz.views import find_units
+from nnviz.views import find_units, projector
 from nnviz.views.box import Box
 from nnviz.views.fields import choice, whole
 from nnviz.views.language import forcing, sidebar, writing
@@ -52,7 +52,8 @@ def show(view: View) -> None:
     remarks = view.body.box()
     if notes:
         remarks.caption("  \n".join(notes))
-    view.player(reading_scene(reading, free, unit, colour, "why" in link))
+    scene = reading_scene(reading, free, unit, colour, "why" in link)
+    view.player(projector.sharing_screen(view, scene, "text"))
 
     if view.panels is None:
         view.points_to_tabs = "Find units, continue the text"

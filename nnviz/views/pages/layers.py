@@ -10,8 +10,8 @@ from nnviz.views.view import View
 
 # The pages that can set their layer beside others: the tick box, what a tick does, and the page.
 COMPARISONS = {
-    "lppool1d": (side_by_side.POOLS_SWITCH, side_by_side.switched, side_by_side.show_pools),
-    "rnn": (side_by_side.CELLS_SWITCH, side_by_side.switched, side_by_side.show_cells),
+    "lppool1d": (side_by_side.POOLS_SWITCH, side_by_side.pools_switched, side_by_side.show_pools),
+    "rnn": (side_by_side.CELLS_SWITCH, side_by_side.cells_switched, side_by_side.show_cells),
     "gru": (two_grus.SWITCH, two_grus.switched, two_grus.show),
 }
 
@@ -19,7 +19,8 @@ COMPARISONS = {
 def show(name: str, view: View) -> None:
     if name in COMPARISONS:
         tick_box, switched, show_comparison = COMPARISONS[name]
-        if view.sidebar.box().control(tick_box, partial(switched, view, name)):
+        if view.sidebar.box().control(tick_box, partial(switched, view)):
             show_comparison(view)
             return
-    show_layer(view, read_layer(view, LAYER_PAGES[name]))
+    page = LAYER_PAGES[name]
+    show_layer(view, read_layer(view, page), page.watch)

@@ -1,5 +1,6 @@
 """The Lessons page: the list of lessons, loading one's own, and opening a step."""
 
+from collections.abc import Iterator
 from functools import cache, partial
 from html import escape
 
@@ -7,7 +8,7 @@ from nnviz.core.errors import UserError
 from nnviz.display import markup
 from nnviz.display.glossary import GLOSSARY
 from nnviz.learn.lessons import NAMES, shipped, source
-from nnviz.learn.lessons.lesson import Mistakes
+from nnviz.learn.lessons.lesson import Lesson, Mistakes
 from nnviz.learn.lessons.parser import decoded
 from nnviz.learn.lessons.progress import LessonProgress
 from nnviz.views.blocks import Panel, Text, Uploader
@@ -71,7 +72,8 @@ def show(view: View) -> None:
         _list(view)
         _hand_in(view)
         _load(view, own)
-        _glossary(view.body.fold("Glossary"))
+        if not view.presenting:
+            _glossary(view.body.fold("Glossary"))
 
 
 def _closing_word(lessons: LessonProgress) -> str:
@@ -99,17 +101,31 @@ def _ways_in(box: Box, lessons: LessonProgress, name: str, called: str) -> None:
 
 
 def _course(view: View) -> None:
-    names = list(view.memory.course)
-    if not names:
+    if not view.memory.course:
         return
     view.body.heading("Your course")
-    for first in range(0, len(names), 3):
-        for column, name in zip(view.body.columns(1, 1, 1), names[first:], strict=False):
-            card, lesson = column.box(layout="card"), _opened(view.memory.course[name]).lesson
-            card.heading(plain(lesson.title))
-            card.text(prose(lesson.about))
-            _ways_in(card, view.memory.lessons, name, plain(name))
+    for (name, text), column in zip(view.memory.course.items(), _columns(view.body), strict=False):
+        _card(view, column, name, _opened(text).lesson, plain(name))
     view.body.heading("From nnviz")
+
+
+def _list(view: View) -> None:
+    for number, (name, column) in enumerate(zip(NAMES, _columns(view.body), strict=False), 1):
+        _card(view, column, name, shipped(name), f"lesson {number}", f"{number}. ")
+
+
+def _columns(box: Box) -> Iterator[Box]:
+    """Places for cards, three to a row. A row is added only when its first place is taken."""
+    while True:
+        yield from box.columns(1, 1, 1)
+
+
+def _card(view: View, box: Box, name: str, lesson: Lesson, called: str, number: str = "") -> None:
+    card = box.box(layout="card")
+    card.heading(number + plain(lesson.title))
+    if not view.presenting:  # On a projector, the titles alone fill the screen.
+        card.text(prose(lesson.about))
+    _ways_in(card, view.memory.lessons, name, called)
 
 
 def _hand_in(view: View) -> None:
@@ -123,18 +139,6 @@ def _hand_in(view: View) -> None:
     if lessons.answers:
         help = "Your first answer to each question, and the challenges that you solved."
         view.body.download("Download my answers", sheet, "answers.txt", help=help)
-
-
-def _list(view: View) -> None:
-    for first in range(0, len(NAMES), 3):
-        columns = view.body.columns(1, 1, 1)
-        for number, (column, name) in enumerate(
-            zip(columns, NAMES[first:], strict=False), first + 1
-        ):
-            card, lesson = column.box(layout="card"), shipped(name)
-            card.heading(f"{number}. {plain(lesson.title)}")
-            card.text(prose(lesson.about))
-            _ways_in(card, view.memory.lessons, name, f"lesson {number}")
 
 
 def _glossary(box: Box) -> None:

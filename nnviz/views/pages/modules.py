@@ -13,7 +13,7 @@ from nnviz.core.module import Module
 from nnviz.core.options import Spec
 from nnviz.display import markup
 from nnviz.layers.catalog import from_bytes
-from nnviz.views import limits
+from nnviz.views import limits, projector
 from nnviz.views.blocks import Code, Panel, Text, Uploader
 from nnviz.views.box import Box
 from nnviz.views.controls.weights import SEED
@@ -98,6 +98,8 @@ def _change_a_weight(view: View, module: Module) -> dict[str, Array]:
     if view.body.has_every_control:
         view.body.heading("Change a weight: the alias follows, the clone does not")
     row = view.body.row(align="bottom")
+    if projector.fills_screen(view):  # Without the slider, the three cards would never differ.
+        row = row.unrestricted()
     slider = Field("weight", _WEIGHT, first, f"The first value of `{name}`")
     alias[name].flat[0] = row.control(slider, width=380, number_format="%.3f")
     if row.control(_RESET):
@@ -112,9 +114,10 @@ def _change_a_weight(view: View, module: Module) -> dict[str, Array]:
         shared = np.shares_memory(values, copies["module"])
         memory = "the same memory" if shared else "memory of its own"
         moved = "changed" if values.flat[0] != first else "as built"
+        shown = f"{values.flat[0]:z.3f}".replace("-", "−")
         cards += (
             f'<div class="nv-card"><code>{_HOLDERS[holder]}</code><p class="nv-prose">'
-            f'<b class="nv-large" data-holder="{holder}">{values.flat[0]:.3f}</b> {moved}</p>'
+            f'<b class="nv-large" data-holder="{holder}">{shown}</b> {moved}</p>'
             f"<small>{'the original' if holder == 'module' else memory}</small></div>"
         )
     if view.has_panel("diagram"):

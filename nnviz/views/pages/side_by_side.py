@@ -15,7 +15,13 @@ from nnviz.views.controls import weights
 from nnviz.views.controls.signal import INPUT_KEYS, chosen_input, pick_input
 from nnviz.views.fields import choice, switch, whole
 from nnviz.views.layer.catalog import LAYER_PAGES
-from nnviz.views.layer.picture import above_the_player, layer_tabs, open_position, watch_words
+from nnviz.views.layer.picture import (
+    above_the_player,
+    layer_tabs,
+    open_position,
+    player_and_timeline,
+    watch_words,
+)
 from nnviz.views.layer.run import LayerRun
 from nnviz.views.layer.sidebar import read_layer
 from nnviz.views.link import Link
@@ -39,13 +45,10 @@ _WEIGHTS = choice("weights", "Weights", "The same job, built for each cell.", _T
 _UNITS = whole("hidden_size", "hidden_size", "Units in each cell.", 4, 1, 16)
 
 
-def switched(view: View, page: str, link: Link, on: bool) -> None:
-    """Turn a comparison on or off. Whatever makes sense on both sides is kept."""
+def cells_switched(view: View, link: Link, on: bool) -> None:
+    """Whatever makes sense both with and without the comparison is kept."""
     kept = link.text("weights") if link.text("weights") in _STORIES else None
-    if not LAYER_PAGES[page].layer.has_weights:
-        link.put({"compare": on or None})
-    else:
-        link.jump({"compare": on or None, "weights": kept, **chosen_input(view)})
+    link.jump({"compare": on or None, "weights": kept, **chosen_input(view)})
 
 
 def show_cells(view: View) -> None:
@@ -92,11 +95,9 @@ def compare_cells(view: View, runs: Mapping[str, LayerRun], story: str) -> None:
     view.trace = run.trace
     view.watch(watch_words(link, run) or plain(story))
     above_the_player(view, run)
-    view.player(side_by_side_scene(traces, where, run.names, "why" in link))
-    if view.has_panel("timeline"):
-        figure = side_by_side_timeline(traces, where, run.names, with_gates=not view.presenting)
-        view.chart(view.body, "timeline", figure, "The cells over time", presented_height=270)
-    run.chosen.caption(view.body, run.prepared)
+    scene = side_by_side_scene(traces, where, run.names, "why" in link)
+    figure = partial(side_by_side_timeline, traces, where, run.names, not view.presenting)
+    player_and_timeline(view, run, scene, figure, "The cells over time")
     view.body.control(field, choose, as_buttons=True)
     layer_tabs(view, run, where)
 
@@ -104,6 +105,10 @@ def compare_cells(view: View, runs: Mapping[str, LayerRun], story: str) -> None:
 POOLS_SWITCH = switch(
     "compare", "Beside average and max pooling", "Run all three on the same windows."
 )
+
+
+def pools_switched(view: View, link: Link, on: bool) -> None:
+    link.put({"compare": on or None})
 
 
 def show_pools(view: View) -> None:
@@ -115,9 +120,7 @@ def show_pools(view: View) -> None:
         "and step to a window with negative samples."
     )
     where = open_position(view, above_the_player(view, run), run.trace)
-    view.player(comparison_scene(run.trace, where, "why" in view.link))
-    if view.has_panel("timeline"):
-        figure = comparison_timeline(run.trace, where, run.names)
-        view.chart(view.body, "timeline", figure, "The three pools along the input")
-    run.chosen.caption(view.body, run.prepared)
+    scene = comparison_scene(run.trace, where, "why" in view.link)
+    figure = partial(comparison_timeline, run.trace, where, run.names)
+    player_and_timeline(view, run, scene, figure, "The three pools along the input")
     layer_tabs(view, run, where)

@@ -10,7 +10,7 @@ from nnviz.layers.sequential.scene import stack_scene, stack_table
 from nnviz.layers.sequential.trace import SequentialTrace
 from nnviz.learn import stack_presets
 from nnviz.learn.stack_presets import KINDS, MOST_LAYERS, STACKS, StackLayer
-from nnviz.views import limits
+from nnviz.views import limits, projector
 from nnviz.views.blocks import Change, Panel
 from nnviz.views.box import Box
 from nnviz.views.controls.options import HALF_WIDTH
@@ -19,6 +19,8 @@ from nnviz.views.fields import Field, choice, switch
 from nnviz.views.layer import code_tab
 from nnviz.views.link import Link, Notice, setting
 from nnviz.views.view import View
+
+_PRESENTED_ROWS = 5  # A longer table of layers does not fit on a projector.
 
 _TITLES = {name: each.title for name, each in STACKS.items()}
 
@@ -120,6 +122,8 @@ def show(view: View) -> None:
     view.headline.text(f"`{len(layers)} layers: {reach}`")
     view.watch(f"**{preset.title}.** {preset.watch}" if layers == preset.layers else "")
     chosen.say_what_is_left_out(view.body.box())
+    if len(stacks) > 1 or len(layers) > _PRESENTED_ROWS:
+        projector.leave_out(view, "equations")
     view.player(stack_scene(stacks, where))
     if view.has_panel("equations"):
         whose = "<small>As padded in the sidebar:</small>" if len(stacks) > 1 else ""

@@ -5,16 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from nnviz.core.errors import UserError
 from nnviz.core.loading import to_bytes
 from nnviz.learn.answer_unit import AnswerUnit, answer_unit
-from nnviz.learn.samples import SAMPLES
-from nnviz.learn.tasks import Example
 from nnviz.learn.training.progress import ROUND, Progress
+from nnviz.views import projector
 from nnviz.views.blocks import Clicker, PageLink
 from nnviz.views.box import Box
+from nnviz.views.controls.signal import credit_of, example_of
 from nnviz.views.layer.catalog import page_for
-from nnviz.views.link import Link
 from nnviz.views.markdown import plain
 from nnviz.views.menu import PAGES
 from nnviz.views.training import controls
@@ -23,6 +21,7 @@ from nnviz.views.training.plan import read_plan
 from nnviz.views.view import View
 
 _BADGES = {"learned": "green", "not yet": "gray", "diverged": "red"}
+_PRESENTED_ALONE = 430  # With no rows below them, the two charts have this many pixels.
 
 
 def show(view: View) -> None:
@@ -32,44 +31,39 @@ def show(view: View) -> None:
 
     controls.sidebar(view.sidebar, progress)
     view.headline.text(f"**{task.title}** · {run_label(plan.settings)}")
-    example = _example(link, progress)
+    if not task.takes_text:
+        link.put({"text": None})
+    example = example_of(link, task, progress.plan.settings.length, link.text("text"))
     controls.experiments(body.row(tight=True), progress)
     controls.transport(body.row(tight=True, align="center"), progress)
     view.clicker = Clicker(partial(controls.clicked, progress))
     body.box("watch", live=True).text(_verdict(progress))
 
     span = ROUND * math.ceil(max(1, plan.updates, plan.versus[1] if plan.versus else 0) / ROUND)
+    projector.leave_out(view, "timeline")
+    height = None if view.has_panel("timeline") else _PRESENTED_ALONE
     left, right = body.columns(5, 4)
     with np.errstate(all="ignore"):  # The verdict reports an overflow.
         figure = loss_figure(run, progress.reached, at, span, progress.other)
         about = "Training and held-out loss by update, beside the baseline"
-        view.chart(left, "loss", figure, about, live=True)
+        view.chart(left.box("loss", live=True), "loss", figure, about, height)
         about = "What the network has learned, beside the truth"
-        view.chart(right, "answers", answers_figure(run, at), about, live=True)
+        figure = answers_figure(run, at)
+        view.chart(right.box("answers", live=True), "answers", figure, about, height)
 
     best = None
     if task.kernel is None and not progress.playing and run.verdict(at).state == "learned":
         best = answer_unit(run.layer_at(at), plan.settings)
     if not view.presenting:
         _ways_on(body.row(align="center"), progress, best)
-    body.caption(_where_to_look(progress, best))
     if view.has_panel("timeline"):
+        body.caption(_where_to_look(progress, best))
         about = "One held-out sequence: the input, the answer and the gates at each step"
         with np.errstate(all="ignore"):
-            view.chart(body, "example", example_figure(run, at, example), about, live=True)
-    if task.name in SAMPLES:
-        body.caption(plain(f"Losses are in standardised units. Data: {SAMPLES[task.name].credit}"))
-
-
-def _example(link: Link, progress: Progress) -> Example:
-    task, length = progress.run.task, progress.plan.settings.length
-    if not task.takes_text:
-        link.put({"text": None})
-    try:
-        return task.example(length, link.text("text"))
-    except UserError as error:
-        link.warn(str(error))
-        return task.example(length)
+            figure = example_figure(run, at, example)
+        view.chart(body.box("example", live=True), "example", figure, about)
+    if credit := credit_of(task.name):
+        body.caption(plain(f"Losses are in standardised units. {credit}"))
 
 
 def _verdict(progress: Progress) -> str:

@@ -24,7 +24,7 @@ SWITCH = switch(
 _PAGE = replace(LAYER_PAGES["gru"], opening="forecaster", examples={}, relatives=())
 
 
-def switched(view: View, page: str, link: Link, on: bool) -> None:
+def switched(view: View, link: Link, on: bool) -> None:
     is_other_cell = link.text("cell") not in ("", "gru")
     if on and (is_other_cell or link.text("weights") in HAND_BUILT["GRU"]):
         link.jump({"compare": True, **chosen_input(view)})

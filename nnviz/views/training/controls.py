@@ -53,6 +53,9 @@ def sidebar(box: Box, progress: Progress) -> None:
     def change(name: str, link: Link, value: Any) -> None:
         # The run may not have caught up with an earlier change yet, but the link has.
         settings = read_plan(Link(link.values)).settings
+        if value == getattr(settings, name):
+            # After a timer's tick has brought an old value, the present one is reported as new.
+            return
         if name == "task":
             new = Settings.for_task(value, cell=settings.cell, seed=settings.seed)
             if settings != Settings.for_task(task.name, cell=settings.cell, seed=settings.seed):

@@ -7,10 +7,17 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
-from nnviz.display.figure import NEGATIVE, NEUTRAL, POSITIVE, Figure, base_layout, fade, with_gaps
-from nnviz.display.scene import Position
+from nnviz.display.figure import (
+    NEGATIVE,
+    NEUTRAL,
+    POSITIVE,
+    Figure,
+    base_layout,
+    fade,
+    hover,
+    with_gaps,
+)
 from nnviz.display.timeline import LINE_COLOURS, Timeline
-from nnviz.layers.recurrent.figures import quantity_row
 from nnviz.learn.samples import values_of
 from nnviz.learn.settings import CELLS, Settings
 from nnviz.learn.tasks import Example, FirstBit, Sunspots
@@ -48,7 +55,7 @@ def run_label(settings: Settings, other: Settings | None = None) -> str:
 def _trace(name: str, x: Array, y: Array, **style: Any) -> dict[str, Any]:
     mode = "+".join(f"{part}s" for part in ("line", "marker") if part in style)
     y = with_gaps(y)
-    return {"x": x, "y": y, "name": name, "mode": mode, "hovertemplate": "%{y:.3g}", **style}
+    return {"x": x, "y": y, "name": name, "mode": mode, **hover("y", ".3g"), **style}
 
 
 def _axis(title: str, limits: Sequence[float], **more: Any) -> dict[str, Any]:
@@ -175,7 +182,7 @@ def _taps(hidden: Array, learned: Array) -> Figure:
     taps = np.arange(len(hidden))
     data = [
         {"type": "bar", "name": name, "x": taps, "y": values, "marker": {"color": colour}}
-        | {"hovertemplate": "%{y:.3f}"}
+        | hover("y", ".3f")
         for name, values, colour in (("hidden taps", hidden, TRUTH), ("learned", learned, OURS))
     ]
     x = _axis("tap", [-0.5, len(taps) - 0.5], dtick=1)
@@ -200,14 +207,7 @@ def example_figure(run: Run, at: int, example: Example) -> Figure:
         timeline.marks("only this is scored", np.array([steps - 1]), truth[-1:], "circle-open")
         possible = task.held_out(run.settings.length)[1][-1]
     if task.kernel is None:
-        sweep = run.layer_at(at).trace(example.values).sweeps[0, False]
-        where = Position(tuple(range(run.settings.hidden_size)))
-        order = [sweep.kind.keep_gate, "hidden", *sweep.kind.quantities]
-        for name in dict.fromkeys(filter(None, order)):
-            if name == "hidden":  # A fixed scale lets the state be seen to grow.
-                timeline.heat(name, sweep.values[name][:, 0], where.units, limit=1)
-            else:
-                quantity_row(timeline, sweep, name, where)
+        run.layer_at(at).trace(example.values).add_learning_rows(timeline)
     figure = timeline.figure(labels)
     figure["layout"]["yaxis2"]["range"] = _steady(possible, answers, 0.3)
     del figure["layout"]["meta"]  # There is no player to follow.

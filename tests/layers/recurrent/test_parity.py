@@ -45,7 +45,7 @@ def test_forward_and_backward_equal_pytorchs(name, data):
         output, final = module(x, state, lengths=lengths)
         assert_all_close([output, *parts(final)], wanted)
 
-    scored = wanted if data.draw(st.booleans(), "grad_state") else wanted[:1]
+    scored = wanted if data.draw(st.booleans(), label="grad_state") else wanted[:1]
     weights = [noise(*each.shape, seed=i, dtype=x.dtype) for i, each in enumerate(scored)]
     torch.autograd.backward(scored, [torch.tensor(each) for each in weights])
     grads = module.backward(trace, weights[0], as_state(weights[1:]))

@@ -36,3 +36,9 @@ def test_a_step_that_does_not_tap_a_quantity_is_told_so():
 
     with pytest.raises(nnviz.UserError, match="pass reset_gate through tap"):
         Forgetful(1, 1)([[0.0]])
+
+
+def test_a_cell_with_a_third_state_is_refused():
+    kind = nnviz.LSTM.cell_kind
+    with pytest.raises(nnviz.UserError, match="one or two"):
+        replace(kind, states=(*kind.states, nnviz.Quantity("count", "n", "#000000", "steps")))

@@ -63,7 +63,7 @@ _KIND = CellKind(
     wires=_wires,
     wire_symbols={"opening": "(1 − z)"},
     circuit=_circuit,
-    phrases=partial(gru_phrases, gated="recall", effect="the candidate ignores the past"),
+    phrases=partial(gru_phrases, gated="recall"),
 )
 
 
@@ -95,6 +95,10 @@ class GRUCell(RecurrentCell):
     @classmethod
     def kind_for(cls, options: Any) -> CellKind:
         return cls.cell_kind if options.reset_after else textbook_gru.KIND
+
+    @classmethod
+    def sequence_form(cls) -> type["GRU"]:
+        return GRU
 
 
 class GRU(RecurrentLayer):

@@ -50,8 +50,8 @@ def blend_circuit(c: Circuit, reset_at: int) -> None:
     c.label("hidden", "hidden h", (556, RAIL - 20), "end")
 
 
-def gru_phrases(values: Mapping[str, Array], gated: str, effect: str) -> list[Phrase]:
-    """`gated` is the wire that the reset gate scales, and `effect` what follows if it shuts."""
+def gru_phrases(values: Mapping[str, Array], gated: str) -> list[Phrase]:
+    """`gated` is the wire that the reset gate scales."""
     blocked = (values["reset_gate"] < 0.1) & (np.abs(values[gated]) > NEGLIGIBLE)
     aside = "the shut reset gate hides the past from the candidate"
     return [*memory_phrases(values, "update_gate"), ending(blocked, aside)]

@@ -134,6 +134,10 @@ class LSTMCell(RecurrentCell):
     options_type = LSTMCellOptions
     cell_kind = _KIND
 
+    @classmethod
+    def sequence_form(cls) -> type["LSTM"]:
+        return LSTM
+
 
 class LSTM(RecurrentLayer):
     """`output, (h_n, c_n) = lstm(x, (h_0, c_0))`."""

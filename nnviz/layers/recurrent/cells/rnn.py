@@ -62,7 +62,7 @@ def _phrases(nonlinearity: str, values: Mapping[str, Array]) -> list[Phrase]:
         flat = values["hidden"] == 0, f"{mix} make no positive sum, so ReLU gives 0."
     else:
         flat = np.abs(values["hidden"]) > SATURATED, f"{mix} push tanh to its flat end."
-    otherwise = f"{mix} go through {nonlinearity} and replace the state, which no gate protects."
+    otherwise = f"{mix} go through {nonlinearity} and replace the whole state."
     return [first_that_holds(flat, otherwise=otherwise)]
 
 
@@ -120,6 +120,10 @@ class RNNCell(RecurrentCell):
     @classmethod
     def kind_for(cls, options: Any) -> CellKind:
         return _KINDS[options.nonlinearity]
+
+    @classmethod
+    def sequence_form(cls) -> type["RNN"]:
+        return RNN
 
 
 class RNN(RecurrentLayer):

@@ -94,5 +94,5 @@ KIND = CellKind(
     wire_gradients=_wire_gradients,
     wire_symbols={"opening": "(1 − z)"},
     circuit=_circuit,
-    phrases=partial(gru_phrases, gated="previous_hidden", effect="no candidate sees its past"),
+    phrases=partial(gru_phrases, gated="previous_hidden"),
 )

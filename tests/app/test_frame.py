@@ -1,0 +1,117 @@
+"""The picture reruns alone while the sidebar stays right. That needs a real server."""
+
+import asyncio
+import tomllib
+
+import pytest
+from streamlit.proto.Alert_pb2 import Alert
+from streamlit.proto.WidgetStates_pb2 import WidgetState
+
+from benchmarks.classroom import player_data
+from benchmarks.server import serving
+from benchmarks.visitor import visiting
+from tests.support.app import ROOT
+
+pytestmark = pytest.mark.slow
+RANDOM = {"weights": "random", "signal": "ecg", "length": 20}
+
+
+@pytest.fixture(scope="module")
+def address():
+    with serving() as server:
+        yield server.address
+
+
+def changed(address, page, link, *changes):
+    """A visitor who has typed these numbers, and one who has then opened the first one's link."""
+
+    async def visit():
+        async with visiting(address) as visitor, visiting(address) as fresh:
+            await visitor.open(page, link)
+            for key, value in changes:
+                id = visitor.find("number_input", key).id
+                visitor.widgets[id] = WidgetState(id=id, int_value=value)
+                await asyncio.sleep(0.5)  # The last run's thread ends after its last message.
+                await visitor.run()
+            await fresh.open(page, visitor.link)
+            return visitor, fresh
+
+    return asyncio.run(visit())
+
+
+def widgets_of(visitor):
+    menus = [list(each.options) for each in visitor.all("selectbox")]
+    return visitor.widgets, menus, [each.body for each in visitor.all("markdown")]
+
+
+def test_a_change_that_leaves_the_sidebar_alone_is_one_run_of_the_picture(address):
+    visitor, _ = changed(address, "lstm", RANDOM, ("hidden_size", 5), ("hidden_size", 2))
+    assert "number_input" not in {kind for kind, _ in visitor.drawn.values()}
+    assert "`LSTM(1, 2)`" in [each.body for each in visitor.all("markdown")]
+    assert visitor.link["hidden_size"] == "2"
+    assert visitor.runs_begun == 3
+
+
+def test_every_run_brings_the_configured_theme(address):
+    configured = tomllib.loads((ROOT / ".streamlit/config.toml").read_text("utf-8"))["theme"]
+    theme = changed(address, "lstm", RANDOM, ("hidden_size", 5))[0].session.custom_theme
+    assert theme.light.primary_color == configured["light"]["primaryColor"]
+    assert theme.dark.primary_color == configured["dark"]["primaryColor"]
+    assert not theme.HasField("sidebar")
+
+
+def test_an_address_from_the_browser_gives_every_widget_its_value(address):
+    async def visit():
+        async with visiting(address) as visitor:
+            await visitor.open("lstm", RANDOM)
+            visitor.state.query_string += "&hidden_size=7"
+            await visitor.run()
+            return visitor.find("number_input", "hidden_size")
+
+    widget = asyncio.run(visit())
+    assert (widget.set_value, widget.value) == (True, 7)
+
+
+@pytest.mark.parametrize(
+    ("page", "link", "key", "value"),
+    [
+        ("lstm", RANDOM, "hidden_size", 6),
+        ("lstm", {}, "hidden_size", 5),  # The preset gives way to random weights, and a seed.
+        ("lstm", RANDOM, "hidden_size", 10**6),  # It is refused.
+        ("lstm", RANDOM, "num_layers", 2),
+        ("conv1d", RANDOM | {"padding": "same"}, "stride", 2),  # The padding follows.
+        ("lppool1d", {}, "kernel_size", 3),
+        ("gradients", {}, "length", 30),
+    ],
+)
+def test_after_a_change_the_page_is_what_its_link_opens(address, page, link, key, value):
+    visitor, fresh = changed(address, page, link, (key, value))
+    assert (visitor.link.get(key) == str(value)) == (value < 10**6)
+    assert widgets_of(visitor) == widgets_of(fresh)
+    assert player_data(visitor) == player_data(fresh)
+
+
+def test_a_widget_that_was_not_drawn_again_acts_on_the_present_view(address):
+    link = RANDOM | {"padding": "same", "kernel_size": 3}
+    visitor, _ = changed(address, "conv1d", link, ("kernel_size", 7), ("stride", 2))
+    assert visitor.link["padding"] == "3"
+    assert "so it is now 3" in visitor.alerts(Alert.INFO)[0]
+
+
+def test_a_sidebar_with_an_uploader_can_stay_too(address):
+    visitor, fresh = changed(address, "language", {}, ("unit", 3))
+    assert "number_input" not in {kind for kind, _ in visitor.drawn.values()}
+    assert widgets_of(visitor) == widgets_of(fresh)
+
+
+def test_back_right_after_a_change_is_no_echo(address):
+    async def visit():
+        async with visiting(address) as visitor:
+            await visitor.open("lstm")
+            before = visitor.state.query_string
+            await visitor.set_number("hidden_size", 6)
+            visitor.state.query_string, visitor.state.is_history_navigation = before, True
+            await visitor.run()
+            return visitor
+
+    assert "`LSTM(1, 3)`" in [each.body for each in asyncio.run(visit()).all("markdown")]
