@@ -43,7 +43,7 @@ def record(address: str) -> list[tuple[Image.Image, int]]:
             frames.append((Image.open(io.BytesIO(page.screenshot())).convert("RGB"), milliseconds))
 
         page.goto(f"{address}/lstm?t=12")
-        page.wait_for_selector(".nv-cursor")
+        page.wait_for_selector(".js-plotly-plot .nv-cursor")
         page.wait_for_timeout(1000)
         for step in range(12, 73):
             shoot(600 if 17 <= step <= 21 or step >= 71 else 90)  # slow at each beat

@@ -34,6 +34,12 @@ def test_the_example_of_a_text_model_runs(tmp_path, monkeypatch):
     assert run_examples(ROOT / "docs" / "language.md")["run"].tokens_of()[-1] == "good"
 
 
+def test_the_examples_of_a_whole_model_run(tmp_path, monkeypatch):
+    pytest.importorskip("torch")
+    monkeypatch.chdir(tmp_path)
+    assert list(run_examples(ROOT / "docs" / "models.md")["run"]) == ["conv", "lstm", "head"]
+
+
 def test_the_readmes_example_runs(tmp_path, monkeypatch):
     torch = pytest.importorskip("torch")
     monkeypatch.chdir(tmp_path)
