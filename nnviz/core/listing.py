@@ -10,5 +10,10 @@ def listed(items: Sequence[object], most: int = 8) -> str:
     return f"{shown} and {more:,} more" if more > 0 else shown or "none"
 
 
+def long_list(items: Sequence[object]) -> str:
+    """A model's layers, inputs or labels, of which a reader needs more than a few."""
+    return listed(items, 20)
+
+
 def _short(text: str) -> str:
     return text if len(text) <= 82 else f"{text[:41]}…{text[-40:]}"

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS, Verdict, check
 from nnviz.models.clocks import Stage, clocks_of
@@ -114,7 +114,7 @@ def _tolerance_notes(layers: Mapping[str, RunLayer], calls: Mapping[str, Call]) 
             reason = f"computed in {precision}" if is_half else "amplified rounding errors"
             loose.setdefault((reason, layer.tolerance), []).append(layer.title)
     return [
-        f"{listed(names)} {reason}, so nnviz's numbers were checked with a tolerance of "
+        f"{long_list(names)} {reason}, so nnviz's numbers were checked with a tolerance of "
         f"{tolerance:g} of the largest result."
         for (reason, tolerance), names in loose.items()
     ]

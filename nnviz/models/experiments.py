@@ -9,7 +9,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import EVERY, Force, GateEvent, GateHook
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.display.scene import Position
 from nnviz.display.trace import Axes
 from nnviz.models.checking import relative_gap
@@ -37,9 +37,9 @@ def layer_named(run: RunRecord, name: str | None) -> RunLayer:
     if name is None:
         name = next((n for n, each in reversed(list(run.layers.items())) if each.has_gates), None)
     if name is None:
-        raise UserError(f"The model has no opened gates, so name a layer: {listed(list(run), 20)}.")
+        raise UserError(f"The model has no opened gates, so name a layer: {long_list(list(run))}.")
     if name not in run.layers:
-        raise UserError(f"No layer is named {name!r}; there are {listed(list(run), 20)}.")
+        raise UserError(f"No layer is named {name!r}; there are {long_list(list(run))}.")
     return run.layers[name]
 
 
@@ -52,7 +52,7 @@ def chosen_output(run: RunRecord, label: str | int | None, row: int) -> int:
         return labels.index(str(label))
     if label in range(len(labels)):
         return int(label)
-    raise UserError(f"label must be one of {listed(labels, 20)}, or its index, not {label!r}.")
+    raise UserError(f"label must be one of {long_list(labels)}, or its index, not {label!r}.")
 
 
 def with_hook(hooks: ModelHooks, layer: str, name: str, fn: GateHook) -> ModelHooks:

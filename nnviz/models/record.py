@@ -6,7 +6,7 @@ from typing import Any
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.display.trace import Axes
 from nnviz.models.findings import Experiment
 from nnviz.models.frameworks.live_model import LiveModel
@@ -39,7 +39,7 @@ class RunRecord(Mapping[str, Any]):
 
     def __getitem__(self, name: str) -> Any:
         if name not in self.layers:
-            raise KeyError(f"No layer is named {name!r}; there are {listed(list(self), 20)}.")
+            raise KeyError(f"No layer is named {name!r}; there are {long_list(list(self))}.")
         return self.layers[name].trace
 
     def __contains__(self, name: object) -> bool:

@@ -9,7 +9,7 @@ from nnviz.core.arrays import Array
 from nnviz.core.convert import as_shaped
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import GateEvent, GateHook
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.models.call import Call, Replaced, results_of
 from nnviz.models.checking import PRECISIONS, check
 
@@ -75,7 +75,7 @@ class Recording:
         for name in self.hooks:
             if name not in names:
                 raise UserError(
-                    f"hooks names {name!r}, but the layers that ran are {listed(names, 20)}."
+                    f"hooks names {name!r}, but the layers that ran are {long_list(names)}."
                 )
         return {chain.name: _joined(chain.calls) for chain in self._chains}
 

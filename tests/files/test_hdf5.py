@@ -93,6 +93,12 @@ def test_a_crash_or_a_hang_of_the_library_gets_a_message(failure, tmp_path, monk
         scan(legacy_file({"gru": GRU}))
 
 
+def test_an_empty_file_is_said_to_hold_no_arrays():
+    h5py.File(data := io.BytesIO(), "w").close()
+    with pytest.raises(nnviz.UserError, match="It holds no arrays"):
+        scan(data.getvalue())
+
+
 def test_other_and_damaged_files_get_a_message():
     with h5py.File(data := io.BytesIO(), "w") as file:
         file["temperatures"] = [1.0]

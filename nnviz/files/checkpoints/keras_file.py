@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import listed, long_list
 from nnviz.files import archive, limits
 from nnviz.files.checkpoints import hdf5, keras_guess, keras_layout, keras_legacy_layout, wording
 from nnviz.files.checkpoints.contents import Contents
@@ -17,7 +17,6 @@ from nnviz.files.source import Source, index_too_large, parsing
 from nnviz.models.foreign import keras_layers
 
 _CONFIG, _WEIGHTS = "config.json", "model.weights.h5"
-_MOST_NAMES = 20
 
 
 def read(source: Source) -> Contents | None:
@@ -44,7 +43,7 @@ def _contents(data: bytes, model: Any) -> Contents:
         if not layers and not file.links:
             raise UserError(
                 "This HDF5 file is not laid out as Keras saves a model or its weights. "
-                f"It holds {listed(list(file.datasets)) or 'no arrays'}."
+                f"It holds {listed(list(file.datasets)) if file.datasets else 'no arrays'}."
             )
         for layer in _named_apart(layers):
             guess = None if layer.entry else keras_guess.guessed(layer, file)
@@ -62,7 +61,7 @@ def _contents(data: bytes, model: Any) -> Contents:
                     weights[0] = weights[0][::-1]  # Theano ran a kernel from its last tap.
                 twin = keras_layers.translated(class_name, entry["config"], weights, _input(entry))
                 keep(twin.noting(guess.note) if guess else twin, guess.unknown if guess else ())
-    notes = [wording.other_layers(listed(others, _MOST_NAMES))] if others else []
+    notes = [wording.other_layers(long_list(others))] if others else []
     if file.links:
         notes.append(f"Not read, because nnviz follows no HDF5 link: {listed(file.links)}.")
     return found.contents(*notes)

@@ -10,7 +10,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.foreign import onnx_layers, translation
@@ -91,7 +91,7 @@ class OnnxModel(LiveModel):
         box = Call(node.name, node.operator, x, list(map(_widened, results)), None, precision)
         plan = None
         if inner := [each.name for each in node.inner_nodes() if onnx_layers.is_layer(each)]:
-            doubt = f"ONNX Runtime does not show what happens inside it, in {listed(inner)}."
+            doubt = f"ONNX Runtime does not show what happens inside it, in {long_list(inner)}."
             box = replace(box, doubt=doubt)
         elif x is not None:
             key = next(filter(None, node.proto.output)), x.shape
@@ -141,8 +141,8 @@ def _inputs(graph: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[
     fits = len(given) == len(args) + len(kwargs) and set(needed) <= set(given) <= set(declared)
     if not fits or not given:
         raise UserError(
-            f"The model's inputs are {listed(needed)}, but it was given {len(args)} in order and "
-            f"{listed(list(kwargs))} by name. Give each once, as in kwargs={{name: array}}."
+            f"The model's inputs are {long_list(needed)}, but it was given {len(args)} in order "
+            f"and {long_list(list(kwargs))} by name. Give each once, as in kwargs={{name: array}}."
         )
     inputs = {}
     for name in (each for each in declared if each in given):

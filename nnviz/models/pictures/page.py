@@ -4,7 +4,7 @@ import json
 from dataclasses import replace
 
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import long_list
 from nnviz.display.export import ROWS_BUDGET, check_exportable, framed, page_around, view_json
 from nnviz.display.scene import asset
 from nnviz.models.findings import BLANK
@@ -31,7 +31,7 @@ def run_html(run: RunRecord, row: int = 0, extras: Extras = NO_EXTRAS, credit: s
     if run.rows > 1:
         notes.append(f"This file holds row {row} of the batch's {run.rows}.")
     if left_out:
-        notes.append(f"These layers are too large to open in this file: {listed(left_out)}.")
+        notes.append(f"These layers are too large to open in this file: {long_list(left_out)}.")
     if len(run) > len(layers):
         notes.append(f"It lists the first {len(layers)} of {len(run):,} layers.")
 
