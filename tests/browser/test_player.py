@@ -346,7 +346,7 @@ def test_the_timeline_is_sketched_in_place_until_plotly_has_loaded(new_page, ser
     page.route("**/PlotlyChart.*.js", lambda route: held.append(route))
     page.goto(f"{server}/lstm")
     chart = page.locator(".nv-chart")
-    expect(chart.locator(".nv-sketch .nv-cursor")).to_be_visible()
+    expect(chart.locator(".nv-chart-sketch .nv-cursor")).to_be_visible()
     expect(chart.get_by_text("forget gate")).to_be_visible()
     chart.click(position={"x": 150, "y": 60})
     at_step(page, 0)
@@ -355,7 +355,7 @@ def test_the_timeline_is_sketched_in_place_until_plotly_has_loaded(new_page, ser
 
     held[0].continue_()
     expect(chart.locator(".js-plotly-plot .nv-cursor")).to_be_visible()
-    expect(chart.locator(".nv-sketch")).to_have_count(0)
+    expect(chart.locator(".nv-chart-sketch")).to_have_count(0)
     assert chart.bounding_box() == place
     # Plotly is the oracle. Its ticks and grid lines are all that the sketch lacks.
     differs = np.abs(pixels_of(chart) - sketched).max(axis=2) > 24

@@ -2,7 +2,7 @@
 // step never redraws the chart. Its place follows from the layout's margins, domains and ranges.
 
 function followedCharts() {
-  return [...document.querySelectorAll(".js-plotly-plot, .nv-sketch")].filter((chart) => chart.layout?.meta?.nnviz);
+  return [...document.querySelectorAll(".js-plotly-plot, .nv-chart-sketch")].filter((chart) => chart.layout?.meta?.nnviz);
 }
 
 // Where an axis such as "x" or "y2" starts on the chart, and how long it is, in pixels.

@@ -2,7 +2,7 @@
 // It has the figure's layout, so the player's cursor and clicks already work on it.
 
 function sketchOf(data, layout) {
-  const sketch = Object.assign(document.createElement("div"), { className: "nv-sketch", layout });
+  const sketch = Object.assign(document.createElement("div"), { className: "nv-chart-sketch", layout });
   const canvas = sketch.appendChild(document.createElement("canvas"));
   Object.assign(canvas, { width: layout.width * devicePixelRatio, height: layout.height * devicePixelRatio });
   const pen = canvas.getContext("2d");
