@@ -15,6 +15,8 @@ class Page(NamedTuple):
     has_sidebar: bool = True
     presentable: bool = True
     resumes: bool = False  # Opened without keys, it returns to its last link.
+    # A page has the module of its own name in `views.pages`, unless it shares this one with others.
+    module: str = ""
 
 
 PAGES = {
@@ -38,17 +40,38 @@ PAGES = {
         has_sidebar=False,
         presentable=False,
     ),
-    "rnn": Page("RNN", "The plain cell, which rewrites its whole state at every step.", "Layers"),
-    "lstm_cell": Page(
-        "LSTMCell", "One step: three gates decide what to keep, write and show.", "Layers"
+    "rnn": Page(
+        "RNN",
+        "The plain cell, which rewrites its whole state at every step.",
+        "Layers",
+        module="layers",
     ),
-    "lstm": Page("LSTM", "The cell run along a sequence, through layers and directions.", "Layers"),
-    "gru": Page("GRU", "Two gates and one state, through layers and directions.", "Layers"),
+    "lstm_cell": Page(
+        "LSTMCell",
+        "One step: three gates decide what to keep, write and show.",
+        "Layers",
+        module="layers",
+    ),
+    "lstm": Page(
+        "LSTM",
+        "The cell run along a sequence, through layers and directions.",
+        "Layers",
+        module="layers",
+    ),
+    "gru": Page(
+        "GRU", "Two gates and one state, through layers and directions.", "Layers", module="layers"
+    ),
     "conv1d": Page(
-        "Conv1d", "A small kernel slides along the input. Which samples make an output?", "Layers"
+        "Conv1d",
+        "A small kernel slides along the input. Which samples make an output?",
+        "Layers",
+        module="layers",
     ),
     "lppool1d": Page(
-        "LPPool1d", "Each window becomes one number, somewhere from sum to maximum.", "Layers"
+        "LPPool1d",
+        "Each window becomes one number, somewhere from sum to maximum.",
+        "Layers",
+        module="layers",
     ),
     "stack": Page("Stack", "How far does a stack of convolutions and pools see?", "Layers"),
     "attention": Page(
@@ -58,9 +81,13 @@ PAGES = {
         "Linear attention",
         "Attention without its softmax is an RNN with a matrix for a memory.",
         "Memories",
+        module="memories",
     ),
     "mamba": Page(
-        "Mamba", "A state-space layer in which each token sets how fast time passes.", "Memories"
+        "Mamba",
+        "A state-space layer in which each token sets how fast time passes.",
+        "Memories",
+        module="memories",
     ),
     "recall": Page(
         "Recall",

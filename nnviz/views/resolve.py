@@ -8,14 +8,12 @@ from typing import Any
 from nnviz.core.errors import UserError
 from nnviz.views.blocks import Choices
 from nnviz.views.fields import switch
-from nnviz.views.layer.catalog import LAYER_PAGES
 from nnviz.views.link import Link
 from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import PANELS, View
 
-_MEMORY_PAGES = ("linear_attention", "mamba")
 _PRESENTED = [
     *("check", "map", "prediction", "answer"),
     *("text", "diagram", "equations", "unaided", "timeline"),
@@ -44,12 +42,10 @@ def resolve(
 
 
 def page_function(page: str) -> Callable[[View], None]:
-    """What fills the page's view. It is in the module of the page's name, imported only now."""
-    if page in _MEMORY_PAGES:
-        return partial(import_module("nnviz.views.pages.memories").show, page)
-    if page in LAYER_PAGES and page != "attention":
-        return partial(import_module("nnviz.views.pages.layers").show, page)
-    return import_module(f"nnviz.views.pages.{page}").show
+    """What fills the page's view. Its module is imported only now."""
+    shared = PAGES[page].module
+    show: Callable[..., None] = import_module(f"nnviz.views.pages.{shared or page}").show
+    return partial(show, page) if shared else show
 
 
 def _panels_in(link: Link) -> list[str]:
