@@ -42,7 +42,8 @@ class Pictures(NamedTuple):
 
 def _drawable(trace: Trace) -> Picture:
     if not isinstance(trace, Trace):
-        raise UserError(f"This takes a trace, as from module.trace(x), not {trace!r:.60}.")
+        kind = type(trace).__name__
+        raise UserError(f"This takes a trace, as from module.trace(x), not this {kind}.")
     if not isinstance(trace, Picture) or not trace.is_drawable:
         raise UserError(
             f"There is no picture for {trace!r}. Trace a recurrent layer, attention, a "

@@ -7,6 +7,7 @@ from urllib.parse import parse_qsl, urlencode, urlsplit
 from nnviz.views.blocks import Code, Text
 from nnviz.views.box import Box
 from nnviz.views.link import LONGEST_LINK, Link
+from nnviz.views.menu import PAGES
 
 TITLE = "Link to this view"
 
@@ -30,8 +31,11 @@ def for_the_room(url: str) -> str:
 
 def embed_snippet(url: str) -> str:
     source = _without(url, "present", "embed", then=[("embed", "1")])
+    # A screen reader tells the frames of a course page apart by their titles.
+    page = PAGES.get(urlsplit(url).path.removesuffix("index.html").strip("/").rpartition("/")[2])
+    title = f"{page.title} in nnviz" if page else "nnviz"
     size = 'width="100%" height="720" style="border:0"'
-    return f'<iframe src="{escape(source)}" title="nnviz" {size}></iframe>'
+    return f'<iframe src="{escape(source)}" title="{title}" {size}></iframe>'
 
 
 def words(url: str, copied: bool, for_a_class: str) -> Box:
@@ -56,8 +60,9 @@ def words(url: str, copied: bool, for_a_class: str) -> Box:
             "on its way. Share the saved module from the Download tab instead."
         )
     box.blocks += [Text(each, "warning") for each in warnings]
-    box.text("To show the picture alone in a course page or a slide, paste this there:")
+    box.text("For the picture alone, paste this in a course page:")
     box.add(Code(embed_snippet(url)))
+    box.caption("A static site shows it at once if you list the link for `nnviz site --links`.")
     return box
 
 

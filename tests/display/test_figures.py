@@ -82,7 +82,7 @@ def test_plot_draws_the_traces_own_numbers_on_fixed_scales():
 @pytest.mark.parametrize(
     ("call", "words"),
     [
-        (lambda: nnviz.plot(nnviz.LSTM(1, 1)), "takes a trace"),
+        (lambda: nnviz.plot(nnviz.LSTM(1, 1)), "takes a trace.*not this LSTM"),
         (lambda: nnviz.plot(nnviz.ReLU().trace([1])), "no picture"),
         (lambda: nnviz.plot(TRACES["conv"](), row=2), "no row 2"),
         (lambda: nnviz.plot(TRACES["conv"](), units=[3]), "0 to 2"),

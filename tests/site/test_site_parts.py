@@ -82,6 +82,8 @@ def test_an_embedded_view_has_no_controls_and_stays_embedded():
     assert after_using(opened("lessons?lesson=lstm&embed=1"), "Next").embedded
     snippet = embed_snippet('http://a.example/lstm/?present=1&text="><b>')
     assert 'src="http://a.example/lstm/?text=%22%3E%3Cb%3E&amp;embed=1"' in snippet
+    assert 'title="LSTM in nnviz"' in snippet
+    assert 'title="nnviz"' in embed_snippet("http://a.example/week3/")
 
 
 def test_the_stand_in_and_safetensors_read_each_others_files():

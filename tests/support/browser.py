@@ -24,6 +24,7 @@ PRESENTED += [
     "model?model=dates&",
     "lstm?panels=timeline&",
     "gru?why=hidden&",
+    "attention?question=block&",
 ]
 
 

@@ -1,11 +1,13 @@
 from nnviz.learn.course import TOPICS
+from nnviz.learn.lessons import NAMES
 from nnviz.views.blocks import Download, PageLink, Player
 from nnviz.views.resolve import resolve
 
 
 def test_every_link_of_the_course_opens_what_it_promises():
     links = resolve("course", {}).blocks(PageLink)
-    assert len(links) == sum(len(topic.lessons) + 2 for topic in TOPICS)
+    assert len(links) == len(NAMES) + 2 * len(TOPICS)
+    assert {link.values["lesson"] for link in links if link.page == "lessons"} == set(NAMES)
     for link in links:
         view = resolve(link.page, link.values)
         assert view.notices == [], link

@@ -109,6 +109,14 @@ def test_a_named_step_or_a_variant_holds_a_worksheet_still():
     assert answers(after_using(named, "_sheet_follows", True)) == answers(view)
 
 
+@pytest.mark.parametrize("page", ["attention", "linear_attention", "mamba"])
+def test_a_worksheet_names_its_tokens_unless_it_draws_new_numbers(page):
+    address = f"{page}?text=a <b> c&tab=worksheet&sheet_steps=2&sheet_from=1"
+    sheet = download(opened(address), "Worksheet").make()
+    assert "In the input, step 1 is “&lt;b&gt;”, step 2 is “c”." in sheet
+    assert "“" not in download(opened(f"{address}&variant=1"), "Worksheet").make()
+
+
 def test_a_worksheet_names_the_input_of_an_upper_layer():
     keys = "weights=random&hidden_size=1&num_layers=2&bidirectional=true&tab=worksheet"
     sheet = words(download(opened(f"rnn?{keys}"), "Worksheet").make())

@@ -137,7 +137,7 @@ def residual_and_norm(bench: OpenRow) -> str:
     def by_step(values: Array) -> str:
         return at_each_step(map(number, values))
 
-    units = range(min(3, x.shape[1]))
+    units = range(min(2, x.shape[1]))
     token = table(
         ["this query", *(f"unit {unit}" for unit in units), "mean", "spread"],
         [

@@ -39,7 +39,7 @@ class _Words(Chosen):
             known = known[:channels]
             names[: len(known)] = known
             vectors = one_hot(tokens, known, channels)
-            notes = ["Each word has a channel of its own, and a token has 1 in those of its words."]
+            notes = ["Each word has its own input channel, which is 1 where a token has that word."]
             words = [word for word in words_in(tokens) if word != "is"]  # It only helps the reader.
             if unknown := [word for word in words if not channel_of(word, known)]:
                 self.left_out[:] = [

@@ -58,6 +58,8 @@ def player_and_timeline(
     remarks: Sequence[str] = (),
 ) -> None:
     """The figure is made only if its panel is shown."""
+    if "question" in view.link:
+        scene = projector.sharing_screen(view, scene, "answer")
     view.player(projector.sharing_screen(view, scene, "timeline"))
     if view.has_panel("timeline"):
         view.chart(view.body, "timeline", figure(), about)

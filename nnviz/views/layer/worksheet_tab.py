@@ -2,12 +2,14 @@
 
 from dataclasses import replace
 from functools import partial
+from html import escape
 
 import numpy as np
 
 from nnviz.core.errors import UserError
 from nnviz.display.abilities import Worksheet
-from nnviz.display.scene import Position
+from nnviz.display.scene import Names, Position
+from nnviz.display.worksheet import Sheet
 from nnviz.views.blocks import Text
 from nnviz.views.box import Box
 from nnviz.views.fields import switch, whole
@@ -90,14 +92,26 @@ def _offer(box: Box, run: LayerRun, where: Position) -> None:
             f"That makes {sheet.line_count} lines of working, and a sheet holds {MOST_LINES}. "
             "Take fewer steps or units."
         )
+    if not variant:
+        sheet = _with_words(sheet, run.names, range(first, first + steps))
     # The player may move between two downloads, so a sheet and its key show where they start.
     ending = f"{variant}-from-{first}.html" if first else f"{variant}.html"
-    row.download("Worksheet", partial(sheet.html, variant, False), f"worksheet-{ending}")
+    blank = partial(sheet.html, variant, False)
+    row.download("Worksheet", blank, f"worksheet-{ending}", look="primary")
     row.download("Answer key", partial(sheet.html, variant, True), f"answers-{ending}")
     box.caption(
-        f"{sheet.line_count} lines of working, from numbers rounded to two decimals. Open each "
-        f"file and print it. {start} Its steps have no forced gates and no dropout."
+        f"Download each file, open it and print it. It has {sheet.line_count} lines of working, "
+        f"from numbers rounded to two decimals. {start} Its steps have no forced gates and no "
+        "dropout."
     )
+
+
+def _with_words(sheet: Sheet, names: Names, steps: range) -> Sheet:
+    """A class that has seen words on the screen must find them on paper too."""
+    if names.steps is None:
+        return sheet
+    tokens = ", ".join(f"step {step} is “{escape(names.steps[step])}”" for step in steps)
+    return sheet._replace(given=[f"<p>In the input, {tokens}.</p>", *sheet.given])
 
 
 def _follows_player(row: Box) -> bool:

@@ -85,7 +85,7 @@ def show(view: View) -> None:
     if view.memory.lessons.closing:
         view.body.add(Text(_closing_word(view.memory.lessons), "success"))
     if not view.presenting:
-        view.body.add(PageLink("course", ":primary[Teaching a course? Find your week →]"))
+        view.body.add(PageLink("course", ":blue[Teaching a course? Find your week →]"))
     _list(view)
     _hand_in(view)
     _load(view, own)

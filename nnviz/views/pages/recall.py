@@ -123,7 +123,7 @@ def _below_the_maps(body: Box, task: RecallTask, results: Results | None, exampl
         row.text("Open with its trained weights:")
         for name, kind in KINDS.items():
             keys = keys_to_open(name, results.course, results.units[name], example)
-            row.add(PageLink(page_for(kind.layer)[0], f":primary[{kind.title} →]", keys))
+            row.add(PageLink(page_for(kind.layer)[0], f":blue[{kind.title} →]", keys))
     row = body.row(align="bottom")
     row.control(controls.example_size(task), width=170, step=1)
     following = (body.link.get(controls.EXAMPLE) + 1) % 10**6

@@ -102,7 +102,7 @@ def _ways_on(row: Box, progress: Progress, best: AnswerUnit | None) -> None:
         label = f":{colour}[With its head, on the Model page →]"
         row.add(PageLink("model", label, whole, disabled=progress.playing))
         same = {name: getattr(settings, name) for name in ("cell", "length", "keep_bias")}
-        label = ":primary[Why? See the gradients →]"
+        label = ":blue[Why? See the gradients →]"
         row.add(PageLink("gradients", label, {"signal": "noise", "t": 0} | same))
     row.download(
         f":{colour}[Download these weights]",
