@@ -20,6 +20,7 @@ from nnviz.views.menu import PAGES
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css", "recall.css")
 _OWN_SCRIPTS = ("python.js", "stored.js", "player.js", "widgets.js", "page.js")
+_WORKER_SCRIPTS = ("downloads.js", "snapshot.js", "worker.js")
 OFFLINE = "nnviz-offline.js"  # A service worker serves only its own folder, so it lies at the top.
 _SUPPLIED = {
     # Not every server knows the ending .mjs, and a browser then refuses the script.
@@ -81,7 +82,7 @@ def _code() -> dict[str, bytes]:
     return {
         "site.js": "\n".join(scripts).encode(),
         "site.css": "\n".join([*styles, _own("boxes.css")]).encode(),
-        "worker.js": _own("worker.js").encode(),
+        "worker.js": "\n".join(map(_own, _WORKER_SCRIPTS)).encode(),
         **{name: supplies.file_in(*source) for name, source in _SUPPLIED.items()},
     }
 
