@@ -77,7 +77,7 @@ def usual_openings(course: Course, memory: Memory) -> Iterator[Opening]:
     yield from own_openings(course)
     for name, lesson, _ in listed(memory):
         yield Opening("lessons", urlencode({"lesson": name}))
-        for step in range(2, len(lesson.steps) + 1):
+        for step in range(1, len(lesson.steps) + 1):
             yield Opening("lessons", urlencode({"lesson": name, "step": step}))
 
 
@@ -85,11 +85,12 @@ def frames(
     openings: Sequence[Opening], new_memory: Callable[[], Memory]
 ) -> tuple[dict[str, bytes], list[list[str]]]:
     """The frames by their files' names, and a row [page, query, name] for each link to one."""
-    files, rows = {}, []
-    for number, (page, query) in enumerate(dict.fromkeys(openings)):
+    names: dict[str, str] = {}  # Links that give the same frame share its file.
+    rows = []
+    for page, query in dict.fromkeys(openings):
         frame = Host(new_memory()).answer(json.dumps({"open": page, "query": query}))
-        files[name := f"opening-{number}.json"] = frame.encode()
+        name = names.setdefault(frame, f"opening-{len(names)}.json")
         # A reload or a copied link has the keys that the view filled in.
         filled_in = json.loads(frame)["query"]
         rows += [[page, each, name] for each in dict.fromkeys([query, filled_in])]
-    return files, rows
+    return {name: frame.encode() for frame, name in names.items()}, rows

@@ -26,7 +26,8 @@ def rehearse(result: str) -> None:
     # The LSTM's page stands for what every page needs.
     Host(Memory()).answer(json.dumps({"open": "lstm", "query": ""}))
     first_used_by = dict.fromkeys(_loaded_files(), "")
-    for page in PAGES:
+    # Some pages show pieces of others. They come last, so that the others' packs stay small.
+    for page in sorted(PAGES, key=lambda page: page in ("home", "lessons")):
         page_function(page)
         first_used_by = dict.fromkeys(_loaded_files(), page) | first_used_by
 

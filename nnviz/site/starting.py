@@ -1,4 +1,8 @@
-"""What the browser's worker runs first."""
+"""What the browser's worker runs first.
+
+Later visits start from a snapshot of what this imports. So it also names two modules that most
+first answers would import anyway.
+"""
 
 import gc
 import json
@@ -8,6 +12,9 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy.ma  # noqa: F401
+
+import nnviz.views.pages.layers  # noqa: F401
 from nnviz.core.errors import UserError
 from nnviz.site.host import Host
 from nnviz.site.on_demand import LostDownloadError, Packs

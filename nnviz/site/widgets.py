@@ -7,6 +7,7 @@ import math
 from collections.abc import Collection, Mapping
 from html import escape
 from typing import Any
+from urllib.parse import urlencode
 
 from nnviz.site.markdown import inline
 from nnviz.site.tags import sized, tag
@@ -139,7 +140,8 @@ def _pressable(block: Button | Download, **attributes: Any) -> str:
 
 
 def button(block: Button) -> str:
-    return _pressable(block, **sized(block.width))
+    preview = block.preview and urlencode(block.preview)
+    return _pressable(block, data_preview=preview, **sized(block.width))
 
 
 def download(block: Download) -> str:

@@ -176,6 +176,8 @@ class Button(Block):
     help: str = ""
     width: Width | None = None
     removes: bool = False  # Its label says that it takes a choice back, so no notice has to.
+    # The keys that it usually leads to. The site shows their prebuilt view while Python loads.
+    preview: Mapping[str, Any] | None = None
 
 
 @dataclass

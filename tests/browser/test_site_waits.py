@@ -8,7 +8,7 @@ from playwright.sync_api import expect
 from benchmarks.server import serving_files, stop
 from nnviz.site.publishing import ASSETS
 from tests.browser.test_site import PREBUILT, answered, pytestmark, site, site_folder  # noqa: F401
-from tests.support.browser import player, readout
+from tests.support.browser import player, readout, wait_until
 
 
 def test_a_listed_link_and_a_lessons_later_part_need_no_python(new_page, site):  # noqa: F811
@@ -22,6 +22,57 @@ def test_a_listed_link_and_a_lessons_later_part_need_no_python(new_page, site): 
     page.evaluate("localStorage.setItem(record.key, JSON.stringify({ 'place week-3': 2 }))")
     page.goto(f"{site}lessons/?lesson=week-3")
     expect(page.locator("[data-box=lesson_card]")).to_contain_text("Part 2 of 2")
+
+
+def test_a_lesson_is_started_and_leafed_through_while_python_loads(new_page, site):  # noqa: F811
+    page, held = new_page(), []
+    page.context.route("**/python.bin", lambda route: held.append(route))
+    page.goto(f"{site}lessons/")
+    card = page.locator("[data-box=lesson_card]")
+    for label, part in ("Start lesson 1", 1), ("Next", 2), ("Next", 3), ("Back", 2):
+        page.get_by_role("button", name=label, exact=True).click()
+        expect(card).to_contain_text(f"Part {part} of")
+    wait_until(page, lambda: held)
+    held[0].continue_()
+    answered(page)
+    expect(card).to_contain_text("Part 2 of")
+    assert "step=2" in page.url
+
+
+def test_a_later_visit_starts_from_the_snapshot_and_gives_the_same_numbers(new_page, site):  # noqa: F811
+    page, warnings = new_page(), []
+    page.on("console", lambda said: said.type == "warning" and warnings.append(said.text))
+
+    def numbers(link):
+        page.goto(site + link)
+        answered(page)
+        return readout(page)
+
+    def snapshot_has(header):
+        script = "caches.match(new URL('snapshot', ASSETS)).then((kept) => kept?.headers.has(name))"
+        return page.evaluate(f"(name) => {script}", header)
+
+    def mark_snapshot_as_old(body):
+        wait_until(page, lambda: snapshot_has("Made-By"))
+        page.evaluate(
+            f"""async () => {{
+              const [cache, address] = [await caches.open(ASSETS), new URL("snapshot", ASSETS)];
+              const kept = await cache.match(address);
+              const headers = {{ "Made-By": kept.headers.get("Made-By"), Old: "yes" }};
+              await cache.put(address, new Response({body}, {{ headers }}));
+            }}"""
+        )
+
+    link = "mamba/?weights=random&seed=3&signal=noise&t=5"
+    first = numbers(link)
+    mark_snapshot_as_old("await kept.blob()")
+    assert numbers(link) == first
+    assert snapshot_has("Old")
+    assert not warnings
+
+    mark_snapshot_as_old("new Uint8Array(100)")  # A damaged one is replaced.
+    assert numbers(link) == first
+    wait_until(page, lambda: not snapshot_has("Old"))
 
 
 def rename_the_build(folder, new):

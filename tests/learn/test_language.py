@@ -14,7 +14,7 @@ from nnviz.learn.language import measures, training
 from nnviz.learn.language.__main__ import main
 from nnviz.learn.language.corpus import divided
 from nnviz.learn.language.dependence import dependence
-from nnviz.learn.language.gallery import gallery_of
+from nnviz.learn.language.gallery import gallery_of, search
 from nnviz.learn.language.model import About, CharacterModel, shipped
 from nnviz.learn.language.reading import Reading
 
@@ -143,6 +143,14 @@ def test_only_a_character_model_opens_as_one(model):
     model.head.bias[0] = np.nan
     with pytest.raises(nnviz.UserError, match="not numbers"):
         CharacterModel.from_bytes(model.to_bytes())
+
+
+def test_the_shipped_gallery_is_what_a_search_of_the_shipped_model_finds():
+    stored, found = gallery_of(shipped()), search(shipped())
+    for ours, fresh in zip(stored.exhibits, found.exhibits, strict=True):
+        assert list(ours) == pytest.approx(list(fresh), abs=1e-3)
+    assert list(stored.usual) == list(found.usual)
+    np.testing.assert_allclose([*stored.usual.values()], [*found.usual.values()], atol=1e-3)
 
 
 def test_the_shipped_model_is_small_reads_well_and_uses_its_quotation_unit():

@@ -169,9 +169,10 @@ async function openingFor({ open, query }) {
   )?.json();
 }
 
-async function showOpening(message) {
-  const step = new URLSearchParams(message.query).get("t");
-  const frame = /^\d*$/.test(step ?? "") && (await openingFor(message));
+// It shows the frame for `link` until Python has answered the message.
+async function showOpening(message, link = message) {
+  const step = new URLSearchParams(link.query).get("t");
+  const frame = /^\d*$/.test(step ?? "") && (await openingFor(link));
   if (!frame) return;
   if (python.unanswered.at(-1)?.message !== message) return; // It has been overtaken.
   if (step && frame.player) frame.player.position.t = +step;
@@ -183,6 +184,14 @@ async function showOpening(message) {
     const row = document.querySelector(`[data-box="ways_${lesson}"]`);
     row.innerHTML = byProgress[`${place} ${isFinished}`] ?? row.innerHTML;
   }
+}
+
+// While Python loads, a button such as a lesson's Next shows where it leads.
+async function showPreview(message, query) {
+  const keys = new URLSearchParams(location.search);
+  // The prebuilt frames are those of whole pages.
+  if (python.ready || keys.has("present") || keys.has("embed")) return;
+  await showOpening(message, { open: pageAt(location), query });
 }
 
 function openAddress() {

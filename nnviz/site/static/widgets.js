@@ -30,7 +30,11 @@ function pressed(button) {
     const sum = +(+field.value + +button.dataset.add).toPrecision(12);
     field.value = field.min ? Math.max(field.min, sum) : sum;
     send({ block: holder.dataset.block, value: field.value });
-  } else if (holder) send({ block: holder.dataset.block, value: button.value });
+  } else if (holder) {
+    const message = { block: holder.dataset.block, value: button.value };
+    send(message);
+    if (button.dataset.preview) showPreview(message, button.dataset.preview).catch(console.warn);
+  }
 }
 
 document.addEventListener("input", ({ target }) => {

@@ -12,7 +12,10 @@ const PACKAGES = "/lib/python3.14/site-packages";
 async function linkedModule(settings, files) {
   const libraries = (await files).filter(([name]) => name.endsWith(".so"));
   const addresses = new Map(
-    libraries.map(([name, bytes]) => [`${PACKAGES}/${name}`, URL.createObjectURL(new Blob([bytes]))]),
+    libraries.map(([name, bytes]) => [
+      `${PACKAGES}/${name}`,
+      URL.createObjectURL(new Blob([bytes])),
+    ]),
   );
   settings.dynamicLibraries = [...addresses.keys()];
   settings.locateFile = (library) => addresses.get(library);

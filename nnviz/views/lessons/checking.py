@@ -23,6 +23,7 @@ from nnviz.views.blocks import Player
 from nnviz.views.lessons.showable import SHOWABLE, keys_of
 from nnviz.views.link import Link
 from nnviz.views.memory import Memory
+from nnviz.views.resolve import page_function
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import View
 
@@ -50,7 +51,7 @@ def _check_names(state: PageState, found: list[tuple[int, str]]) -> None:
 def _view_of(state: PageState, inherited: Mapping[str, str]) -> View:
     """Whatever its page would warn of is a mistake in the lesson."""
     view = View(Link(keys_of(state)), Uploads(), Memory(), controls=(), panels=())
-    view.fill(SHOWABLE[state.page].show)
+    view.fill(page_function(state.page))
     asked = state.values.get("weights", "").lower()
     replaced = bool(asked) and view.link.text("weights") != asked
     for kind, sentence in view.notices:

@@ -38,7 +38,8 @@ def ways_in(row: Box, memory: Memory, lesson: str, called: str) -> None:
     # Start and Continue are one button, since it can be pressed before the record has been read.
     if place > 1 or not finished:
         label = f"Continue {called} at part {place}" if place > 1 else f"Start {called}"
-        row.button(label, returning(memory, lesson), f"_start_{lesson}", look="primary")
+        start, preview = returning(memory, lesson), {"lesson": lesson}
+        row.button(label, start, f"_start_{lesson}", look="primary", preview=preview)
     if place > 1 or finished:
         row.button(f"Start {called} again", again, f"_again_{lesson}")
     if finished:

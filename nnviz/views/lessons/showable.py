@@ -1,26 +1,14 @@
 """The pages that a lesson can show, and what it may set on each."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
 
 from nnviz.learn.bugs import Design
 from nnviz.learn.lessons.lesson import PageState, listed
 from nnviz.views.controls.signal import INPUT_KEYS
 from nnviz.views.layer.catalog import LAYER_PAGES
 from nnviz.views.link import BROWSING_KEYS
-from nnviz.views.pages import (
-    attention,
-    gradients,
-    language,
-    layers,
-    memories,
-    model,
-    modules,
-    recall,
-    stack,
-)
-from nnviz.views.view import View
+from nnviz.views.pages import attention, layers, memories
 
 _INPUT_CONTROLS = ("values", "text", "length", "start", "every", "scale")
 
@@ -31,7 +19,6 @@ _DEFAULT_PANELS = ["diagram", "equations"]
 class LessonPage:
     """Menus that replace the whole view, such as `weights`, are keys but not controls."""
 
-    show: Callable[[View], None]
     panels: tuple[str, ...]
     controls: tuple[str, ...]
     other_keys: tuple[str, ...]
@@ -58,14 +45,13 @@ def _layer_page(name: str) -> LessonPage:
         keys += ["compare", "tabs_for"]
     if page.relatives:
         keys.append("cell")
-    return LessonPage(partial(layers.show, name), tuple(panels), tuple(controls), tuple(keys))
+    return LessonPage(tuple(panels), tuple(controls), tuple(keys))
 
 
-def _with_questions(name: str, show: Callable[[View], None], *controls: str) -> LessonPage:
+def _with_questions(name: str, *controls: str) -> LessonPage:
     usual = _layer_page(name)
     return replace(
         usual,
-        show=show,
         panels=(*(panel for panel in usual.panels if panel != "grid"), "answer"),
         controls=(*usual.controls, *controls),
         other_keys=(*usual.other_keys, "question"),
@@ -73,24 +59,19 @@ def _with_questions(name: str, show: Callable[[View], None], *controls: str) -> 
 
 
 SHOWABLE = {name: _layer_page(name) for name in LAYER_PAGES} | {
-    "attention": _with_questions(
-        "attention", attention.show, *(each.key for each in attention.FIELDS)
-    ),
-    **{name: _with_questions(name, partial(memories.show, name)) for name in memories.QUESTIONS},
+    "attention": _with_questions("attention", *(each.key for each in attention.FIELDS)),
+    **{name: _with_questions(name) for name in memories.QUESTIONS},
     "stack": LessonPage(
-        stack.show,
         ("diagram", "equations", "values", "mixing", "code"),
         ("layers", "compare", *_INPUT_CONTROLS),
         (*INPUT_KEYS, "preset"),
     ),
     "gradients": LessonPage(
-        gradients.show,
         ("diagram", "equations", "timeline", "values", "influence"),
         ("weight_scale", "keep_bias", "cell", "seed", "bidirectional", *_INPUT_CONTROLS),
         INPUT_KEYS,
     ),
     "model": LessonPage(
-        model.show,
         (
             *("map", "prediction", "text", "diagram", "equations", "timeline", "why", "whatif"),
             *("heads", "unaided", "feeding", "mixing", "code", "check"),
@@ -99,19 +80,16 @@ SHOWABLE = {name: _layer_page(name) for name in LAYER_PAGES} | {
         ("model", "force", "silence"),
     ),
     "language": LessonPage(
-        language.show,
         ("text", "diagram", "equations", "find", "continue", "whatif"),
         ("text", "unit", "colour", "temperature", "seed", "write", "force"),
         ("sample",),
     ),
     "recall": LessonPage(
-        recall.show,
         ("answer", "timeline", "equations", "text", "diagram", "values"),
         ("task", "kind", "example_size"),
         ("example",),
     ),
     "modules": LessonPage(
-        modules.show,
         ("diagram", "equations"),
         ("weight", "reset", "seed"),
         ("module",),

@@ -16,9 +16,10 @@ from nnviz.views.box import Box
 from nnviz.views.fields import Field, whole
 from nnviz.views.lessons.checking import OpenLesson
 from nnviz.views.lessons.moving import going, returning
-from nnviz.views.lessons.showable import SHOWABLE, keys_of, panels_of
+from nnviz.views.lessons.showable import keys_of, panels_of
 from nnviz.views.link import BROWSING_KEYS, PLAYER_KEYS, Link, setting
 from nnviz.views.markdown import plain, prose
+from nnviz.views.resolve import page_function
 from nnviz.views.view import PLAYER_PANELS, View
 
 _OWN_KEYS = ("lesson", "step", "answer", "present", "embed")
@@ -123,7 +124,7 @@ def _page_view(view: View, step: Step, worked: Worked, predicting: bool) -> View
         spec = Spec(float, "", slider.low, slider.high, notch=notch)
         if (value := box.control(Field(slider.key, spec, start, prose(slider.label)))) != start:
             link.put({"edit": f"{link.text('edit')};{worked.lasting(f'{slider.key}:{value}')}"})
-    shown.fill(SHOWABLE[state.page].show)
+    shown.fill(page_function(state.page))
     link.put({"edit": edits})
     return shown
 
@@ -197,6 +198,10 @@ def _navigation(
             answer = f"{right.label}. {right.reply}".replace("**", "").replace("`", "")
             link.inform(f"The answer that you skipped: {answer}")
 
-    row.button("Back", returning(view.memory, name, number - 1), disabled=number == 1)
-    row.button(label, go_on, "_onward", look="secondary" if unfinished else "primary")
+    before, after = ({"lesson": name, "step": number + move} for move in (-1, 1))
+    back = returning(view.memory, name, number - 1)
+    row.button("Back", back, disabled=number == 1, preview=before)
+    row.button(
+        label, go_on, "_onward", look="secondary" if unfinished else "primary", preview=after
+    )
     row.button("All lessons", going(), look="tertiary")

@@ -14,7 +14,7 @@ from nnviz.learn.language.transformer.model import Transformer
 from nnviz.views import find_units, projector
 from nnviz.views.box import Box
 from nnviz.views.fields import choice, whole
-from nnviz.views.language import forcing, sidebar, transformer, writing
+from nnviz.views.language import forcing, sidebar, writing
 from nnviz.views.language.scene import WHOLE_MODEL, reading_scene
 from nnviz.views.layer.forces import read_forces
 from nnviz.views.link import setting
@@ -27,6 +27,8 @@ def show(view: View) -> None:
     model = sidebar.pick_model(view, model_box, upload_box)
     text, notes = sidebar.pick_text(view, text_box, model)
     if isinstance(model, Transformer):
+        from nnviz.views.language import transformer  # The site fetches much code for it.
+
         transformer.show(view, model, text, notes, controls)
     else:
         _show_lstm(view, model, text, notes, controls)
