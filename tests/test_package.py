@@ -6,7 +6,10 @@ import nnviz
 from nnviz.__main__ import main
 from nnviz.layers.catalog import LAYERS
 
-HEAVY = {"streamlit", "plotly", "pandas", "openpyxl", "torch", "pyarrow", "h5py", "onnx", "keras"}
+HEAVY = {
+    *("streamlit", "plotly", "pandas", "openpyxl", "torch"),
+    *("pyarrow", "h5py", "onnx", "keras", "bs4"),
+}
 
 
 def test_importing_and_tracing_load_nothing_heavy():

@@ -121,6 +121,8 @@ _BY_START = {
     rb"(\xef\xbb\xbf)?\s*<(\?xml|svg)": _unread_table("an XML document"),
     rb"(\xef\xbb\xbf)?\s*nnviz lesson \d": FileKind("a lesson file", (Purpose.LESSON,)),
     rb'\s*\{\s*"cells": \[.*"cell_type"': FileKind("a Jupyter notebook"),
+    # In UTF-16 or UTF-32, each Greek, Russian or Arabic letter has a byte like a control code.
+    rb"\xff\xfe|\xfe\xff|\0\0\xfe\xff": TEXT,
 }
 # In a zip archive, the first pattern that matches the name of a member counts.
 _BY_MEMBER = {
@@ -160,7 +162,7 @@ def kind_of(source: Source) -> FileKind | None:
             if any(re.fullmatch(member, name) for name in names):
                 return kind
         return ZIP
-    # UTF-16 has a zero byte in most letters, and so zeros say nothing.
+    # A logger may pad its text with zeros, and so those say nothing.
     controls = re.findall(rb"[\x01-\x08\x0e-\x19]", head[:4096])
     return None if len(controls) > max(len(head[:4096]) / 25, 4) else TEXT
 

@@ -1,27 +1,28 @@
-"""The encoding of a text file, for every reader."""
+"""From a file's bytes to its text, for every reader."""
 
-import codecs
-import json
+import io
 
-_HEAD_BYTES = 2**20  # Only these are looked at, and their end may split a letter.
+from nnviz.core.errors import UserError
+
+# They are tried in turn, after any byte-order mark. Latin-1 fits all bytes, so none is guessed:
+# a file of numbers has too few letters for that, and a guess takes °C for Chinese.
+_ENCODINGS = ("utf-8", "windows-1252", "latin-1")
 
 
-def encoding_of(data: bytes) -> str:
-    """The name of a codec: the form of Unicode that the bytes show, or else Windows-1252.
+def open_text(data: bytes, newline: str | None = None) -> io.TextIOWrapper:
+    """The bytes as a text file, so that a large table is not kept twice. `newline` is `open`'s.
 
-    A file of numbers has too few letters for a statistical guess, which takes °C for Chinese.
-
-    >>> [encoding_of("°C".encode(each)) for each in ("utf-8", "utf-16", "cp1252")]
-    ['utf-8', 'utf-16', 'cp1252']
+    >>> [open_text("°C".encode(each)).read() for each in ("utf-8", "utf-16", "cp1252")]
+    ['°C', '°C', '°C']
     """
-    # json needs a byte-order mark or a Latin letter, and a line break is as good as one.
-    line_break = max(data.find(b"\n"), 0) // 2 * 2
-    for sample in data, data[line_break : line_break + 2]:
-        if (found := json.detect_encoding(sample)) != "utf-8":
-            return found
-    try:
-        decoder = codecs.getincrementaldecoder("utf-8")()
-        decoder.decode(data[:_HEAD_BYTES], final=len(data) <= _HEAD_BYTES)
-    except UnicodeDecodeError:
-        return "cp1252"
-    return "utf-8"
+    from bs4 import UnicodeDammit  # It is slow to load, and most views read no file.
+
+    found = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    start = (found.unicode_markup or "")[:1000].rstrip("\0")
+    if start.count("\0") > len(start) / 4:
+        raise UserError(
+            "This is not plain text, or is UTF-16 that is cut short or has no byte-order mark. "
+            "Save it as UTF-8."
+        )
+    without_mark = io.BytesIO(found.detector.markup)
+    return io.TextIOWrapper(without_mark, found.original_encoding, newline=newline)

@@ -19,7 +19,11 @@ from nnviz.site.compiling import Compiled, compile_ahead
 from nnviz.site.starting import PACKS
 
 _PACKAGE = Path(nnviz.__file__).parent
-_LIBRARIES = ("markdown-it-py", "mdurl", "pygments", "segno")  # None needs a compiler.
+# None of these needs a compiler.
+_LIBRARIES = (
+    *("markdown-it-py", "mdurl", "pygments", "segno"),
+    *("beautifulsoup4", "soupsieve", "typing-extensions"),
+)
 _STAND_INS = {
     "safetensors/numpy.py": "safetensors_numpy",
     "nnviz/__init__.py": "package",

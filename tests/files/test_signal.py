@@ -95,7 +95,7 @@ def test_a_table_as_people_save_it(form):
     assert_signal(signal_from_text(SAME_TABLE[form]), VALUES, ["left", "right"])
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-be", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32", "cp1252"])
 def test_encodings(tmp_path, encoding):
     (tmp_path / "table").write_bytes(GERMAN.replace("right", "°C").encode(encoding))
     assert_signal(nnviz.read_signal(tmp_path / "table"), VALUES, ["left", "°C"])

@@ -209,7 +209,20 @@ def test_refusals(monkeypatch, data, message):
         signal_from_bytes(data, "upload")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("name", ["é", "°C", "€", "Größe"])
 def test_very_short_files_in_each_encoding(encoding, name):
     assert signal_from_bytes(f"{name}\n1".encode(encoding), "short").names == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_reads_with_its_mark_and_gets_a_message_without(encoding):
+    assert signal_from_bytes("\ufeffУровень\n1".encode(encoding), "a").names == ["Уровень"]
+    for data in "x\n1\n2".encode(encoding), "\ufeffx\n1\n2".encode(encoding)[:-1]:
+        with pytest.raises(ValueError, match="Save it as UTF-8"):
+            signal_from_bytes(data, "a")
+
+
+def test_the_whole_file_tells_its_encoding():
+    rows = ("0." + "0" * 200 + ",1\n") * 6000 + "1,5 €"
+    assert signal_from_bytes(f"a,b\n{rows}".encode("cp1252"), "a").values[-1].tolist() == [1, 5]

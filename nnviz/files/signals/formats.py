@@ -15,7 +15,7 @@ from nnviz.files.signals import arff, delimited, json_table, packed, sound, work
 from nnviz.files.signals.table import ReadOptions, Table
 from nnviz.files.source import Source, parsing
 from nnviz.files.stored import Region
-from nnviz.files.text import encoding_of
+from nnviz.files.text import open_text
 
 _SKTIME = re.compile(r"(?i)([#%].*\n|\s)*@(problemname|classlabel)")
 
@@ -43,7 +43,7 @@ def _unpacked_table(source: Source, options: ReadOptions) -> Table:
         case kinds.SOUND:
             return sound.read(data)
         case kinds.TEXT:
-            with io.TextIOWrapper(io.BytesIO(data), encoding_of(data), "replace") as text:
+            with open_text(data) as text:
                 return _from_text(text, options)
         case None:
             raise UserError(

@@ -8,7 +8,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from nnviz.core.errors import UserError
-from nnviz.files.text import encoding_of
+from nnviz.files.text import open_text
 from nnviz.learn.language.characters import for_training
 from nnviz.learn.language.corpus import Corpus, divided
 from nnviz.learn.language.training import alphabet_of
@@ -20,11 +20,7 @@ Action = Callable[[argparse.Namespace], None]
 
 def read_corpus(path: Path) -> Corpus:
     data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
-    try:
-        text = data.decode(encoding_of(data))
-    except UnicodeError:
-        text = "\0"
-    if "\0" in text:
+    if "\0" in (text := open_text(data).read()):
         raise UserError(f"{path} is not plain text. Save it as a .txt file, in UTF-8.")
     return divided(for_training(text))
 

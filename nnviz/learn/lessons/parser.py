@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from urllib.parse import parse_qsl
 
 from nnviz.core.errors import UserError
-from nnviz.files.text import encoding_of
+from nnviz.files.text import open_text
 from nnviz.learn.lessons.expression import parsed, quoted_in
 from nnviz.learn.lessons.lesson import (
     Claim,
@@ -67,7 +67,7 @@ class _Block:
 def decoded(data: bytes) -> str:
     if len(data) > MOST_BYTES:
         raise UserError(f"A lesson has at most {MOST_BYTES:,} bytes. Split this one in two.")
-    return data.decode(encoding_of(data), "replace")
+    return open_text(data, newline="").read()
 
 
 def parse(text: str) -> Lesson:
