@@ -33,12 +33,13 @@ def test_every_public_name_takes_the_arguments_that_it_took():
 
 
 def test_what_the_manual_told_people_to_import_or_run_is_there():
+    """The program has had the changelog's upgrade step for `Run`."""
     program = """
 from nnviz.learn.settings import Settings
-from nnviz.learn.training import Run
+from nnviz.learn.training.run import TrainingRun
 from nnviz.learn.trained import rebuild
 
-run = Run(Settings.for_task("first_bit", cell="lstm", length=50, seed=0))
+run = TrainingRun(Settings.for_task("first_bit", cell="lstm", length=50, seed=0))
 run.advance(1)
 print(run.verdict().text)
 """

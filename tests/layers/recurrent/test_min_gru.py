@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 import nnviz
 from nnviz.display.scene import Position
 from nnviz.learn.settings import Settings
-from nnviz.learn.training import TrainingRun
+from nnviz.learn.training.run import TrainingRun
 from nnviz.views.blocks import Code
 from tests.support.oracle import BACKWARD, assert_close, gradient_of, leaf, noise, torch
 from tests.support.views import after_using, opened, played
