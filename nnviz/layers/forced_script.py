@@ -1,4 +1,4 @@
-"""How a script repeats the forces of a call, for layers in which a force's place is a head."""
+"""How a script repeats the forces of a call."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -20,14 +20,17 @@ def as_slice(span: range) -> str:
     return f"{span.start:d}:{span.stop:d}" + (f":{span.step:d}" if span.step != 1 else "")
 
 
-def hook_lines(forces: Iterable[Force], module: str) -> list[str]:
+def hook_lines(forces: Iterable[Force], module: str, has_directions: bool = False) -> list[str]:
     """nnviz's lines that put these forces on the layer that `module` names."""
     lines = []
     for force in forces:
         value = number(force.value).replace("torch.", "np.")
+        place = f"event.layer == {force.layer:d}"
+        if has_directions:
+            place += " and event.reverse" if force.reverse else " and not event.reverse"
         lines += [
             "def what_if(event):",
-            f"    if event.layer == {force.layer:d} and event.step in {force.steps!r}:",
+            f"    if {place} and event.step in {force.steps!r}:",
             f"        event.value[:, {as_slice(force.units)}] = {value}",
             "        return event.value",
             "",

@@ -134,6 +134,25 @@ def test_the_pytorch_script_forces_gates_as_the_screen_does(name, tmp_path):
     assert_all_close(results_of(script(call, "PyTorch"), tmp_path), results_in(call.trace()))
 
 
+@pytest.mark.parametrize("language", PYTHON)
+@pytest.mark.parametrize("value", [-math.inf, math.nan])
+def test_a_script_forces_a_value_that_is_not_finite(value, language, tmp_path):
+    force = Force("hidden", value, range(1), range(2, 3))
+    call = Call(nnviz.GRU(2, 3, seed=0), noise(3, 1, 2), forces=[force])
+    np.testing.assert_equal(results_of(script(call, language), tmp_path)[0][2, 0, 0], value)
+    assert ("NAN" if math.isnan(value) else "-INFINITY") in script(call, "C++").text
+
+
+@pytest.mark.parametrize("language", LANGUAGES)
+@pytest.mark.parametrize("layer", [nnviz.GRU, nnviz.MinGRU])
+def test_a_script_says_that_it_lacks_a_hook(layer, language):
+    module, x = layer(2, 3, seed=0), noise(3, 1, 2)
+    with module.register_gate_hook("update_gate", lambda event: None):
+        assert "A hook changed" not in module.trace(x).script(language).text
+    with module.register_gate_hook("update_gate", lambda event: event.value / 2):
+        assert "A hook changed" in module.trace(x).script(language).text
+
+
 def test_the_nnviz_script_repeats_the_dropout_masks(tmp_path):
     gru, x = edited(nnviz.GRU(2, 3, 2, dropout=0.5, seed=9)), noise(5, 2, 2)
     program = script(Call(gru, x), "nnviz")

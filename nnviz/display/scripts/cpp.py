@@ -54,7 +54,7 @@ def cpp_literal(value: Any) -> str:
         return "torch::kReLU" if value == "relu" else f"torch::k{value.capitalize()}"
     if isinstance(value, tuple | list):
         return f"{{{', '.join(map(cpp_literal, value))}}}"
-    return number_literal(value, "INFINITY")
+    return number_literal(value, "INFINITY").replace("nan", "NAN")
 
 
 def _declaration(variable: str, part: Part) -> str:

@@ -7,6 +7,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.display.scripts.cpp import cpp_literal
 from nnviz.display.scripts.program import CPP, NNVIZ, PYTORCH, Program
+from nnviz.layers.forced_script import hook_lines
 from nnviz.layers.recurrent.record import RecurrentRecord
 from nnviz.layers.scripted import dropout_notes
 
@@ -58,20 +59,7 @@ def _grouped(names: list[str]) -> str:
 
 
 def _nnviz_run(trace: RecurrentRecord, state: str, finals: list[str]) -> list[str]:
-    lines = []
-    for index, force in enumerate(trace.forces, 1):
-        direction = "event.reverse" if force.reverse else "not event.reverse"
-        place = f"event.layer == {force.layer:d} and {direction}"
-        units = f"{force.units.start:d}:{force.units.stop:d}"
-        lines += [
-            f"def what_if_{index}(event):",
-            f"    if {place} and event.step in {force.steps!r}:",
-            f"        event.value[:, {units}] = {float(force.value)}",
-            "        return event.value",
-            "",
-            f'model.register_gate_hook("{force.name}", what_if_{index})',
-            "",
-        ]
+    lines = hook_lines(trace.forces, "model", has_directions=True)
     arguments = f"x, {state}" if state else "x"
     if not trace.layout.has_layers:
         results = ["output", *finals]

@@ -11,7 +11,9 @@ from dataclasses import replace
 import numpy as np
 
 from nnviz.display.scripts.cpp import cpp_literal, cpp_statements
+from nnviz.display.scripts.plain import number
 from nnviz.display.scripts.program import CPP, Program
+from nnviz.layers.forced_script import as_slice
 from nnviz.layers.recurrent.record import RecurrentRecord
 from nnviz.layers.recurrent.reference import PARAMETER_LETTERS, source_of
 from nnviz.layers.recurrent.script import is_ragged, mask_input
@@ -35,7 +37,7 @@ def stepping_program(trace: RecurrentRecord, program: Program, language: str) ->
         program,
         inputs=inputs,
         results=["output", *(f"{symbol}_n" for symbol in writer.symbols)],
-        notes=notes,
+        notes=[*program.notes, *notes],
         imports=["from torch import relu, sigmoid, tanh", "from types import SimpleNamespace"],
         definitions=writer.definitions(),
         run=writer.run(),
@@ -86,9 +88,8 @@ class _PythonLines:
             lines += ['            value = value @ weights["weight_hr" + end].T']
         for force in self.trace.forces:
             place = f'("{force.name}", {force.layer:d}, {force.reverse})'
-            units = f"{force.units.start:d}:{force.units.stop:d}"
             lines += [f"        if (name, layer, reverse) == {place} and t in {force.steps!r}:"]
-            lines += [f"            value[:, {units}] = {float(force.value)}"]
+            lines += [f"            value[:, {as_slice(force.units)}] = {number(force.value)}"]
         lines += ["        return value", "", "    outputs = [None] * len(x)"]
         lines += ["    last = 0"] if self.trace.repeats_output else []
         lines += ["    for t in reversed(range(len(x))) if reverse else range(len(x)):"]
@@ -185,7 +186,7 @@ class _CppLines(_PythonLines):
             place += " && reverse" if force.reverse else " && !reverse"
             units = f"{force.units.start:d}, {force.units.stop:d}"
             lines += [f"    if ({place} && t >= {force.steps.start:d} && t < {force.steps.stop:d})"]
-            lines += [f"      value.slice(1, {units}).fill_({float(force.value)});"]
+            lines += [f"      value.slice(1, {units}).fill_({cpp_literal(force.value)});"]
         lines += ["    return value;", "  };", "  std::vector<Tensor> outputs(x.size(0));"]
         lines += ["  Tensor last = x.new_zeros({1});"] if self.trace.repeats_output else []
         lines += ["  for (int64_t taken = 0; taken < x.size(0); ++taken) {"]

@@ -19,6 +19,7 @@ from nnviz.display.terms import Sum
 from nnviz.display.timeline import Timeline
 from nnviz.display.trace import AxisNames
 from nnviz.display.worksheet import Sheet
+from nnviz.layers.forced_script import hook_notes
 from nnviz.layers.recurrent.figures import learning_rows, recurrent_timeline
 from nnviz.layers.recurrent.grids import initial_state, recurrent_weights
 from nnviz.layers.recurrent.mixing import gated_mixings
@@ -164,6 +165,10 @@ class RecurrentTrace(RecurrentRecord, ScriptedTrace, Picture, Forceable, Mixes, 
         if language != NNVIZ and (self.forces or self.mask is not None or not self.kind.in_pytorch):
             return stepping_program(self, program, language)
         return calling_program(self, program, language)
+
+    def script_notes(self, language: str) -> list[str]:
+        replaced = [name for sweep in self.sweeps.values() for name in sweep.replaced]
+        return hook_notes(replaced, self.forces)
 
     def step_source(self) -> str:
         return source_of(self.kind.step)
