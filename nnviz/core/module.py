@@ -143,14 +143,14 @@ class Module:
         """Every path in the tree with its module. A shared module appears under each path."""
         yield prefix, self
         for name, child in self._children.items():
-            yield from child._walk(_joined(prefix, name))
+            yield from child._walk(state_keys.joined(prefix, name))
 
     def _members(self, stores: Iterable[str], prefix: str, recurse: bool) -> Iterator[Any]:
         for path, module in self._walk(prefix) if recurse else [(prefix, self)]:
             for store in stores:
                 for name, value in module.__dict__[store].items():
                     if value is not None:
-                        yield _joined(path, name), value
+                        yield state_keys.joined(path, name), value
 
     def named_parameters(
         self, prefix: str = "", recurse: bool = True
@@ -312,7 +312,7 @@ class Module:
 
     def _key_marks(self) -> dict[str, str]:
         return {
-            _joined(path, name): mark
+            state_keys.joined(path, name): mark
             for path, module in self._walk()
             if (mark := module._key_mark())
             for name, _ in module._members(["_parameters"], "", False)
@@ -377,10 +377,6 @@ class Module:
 
     def __repr__(self) -> str:
         return self._printed(libtorch=False)
-
-
-def _joined(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
 
 
 def _distinct(named: Iterable[tuple[str, T]]) -> Iterator[tuple[str, T]]:

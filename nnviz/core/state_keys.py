@@ -1,4 +1,4 @@
-"""Matching the keys of a state dict to a module's own when they differ by a prefix."""
+"""The dotted keys of a state dict, and matching them when they differ by a prefix."""
 
 import re
 from collections.abc import Container, Iterator, Mapping, Sequence
@@ -7,6 +7,10 @@ from typing import TypeVar
 T = TypeVar("T")
 # DataParallel and torch.compile hold the model as a child with one of these names.
 _WRAPPER = re.compile(r"(?<![^.])(module|_orig_mod)\.")
+
+
+def joined(prefix: str, name: str) -> str:
+    return f"{prefix}.{name}" if prefix else name
 
 
 def unwrapped(state: Mapping[str, T], own: Container[str]) -> dict[str, T]:

@@ -39,6 +39,9 @@ class Archive:
         """Whether reading a part of this member means unpacking all that comes before it."""
         return self.members[name].compress_type != zipfile.ZIP_STORED
 
+    def whole(self, name: str) -> memoryview:
+        return self.read(name, 0, self.members[name].file_size)
+
     def read(self, name: str, start: int, count: int) -> memoryview:
         member = self.members[name]
         with parsing(f"{name!r:.80} in its zip archive"):

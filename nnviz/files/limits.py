@@ -22,39 +22,38 @@ NAME_CHARACTERS = 1000
 NESTING = 16
 
 
+def _too_large(cause: str) -> UserError:
+    return UserError(f"{cause}. Save only the part that you want to look at.")
+
+
 def check_file(size: int) -> None:
     if size == 0:
         raise UserError("The file is empty. Save or download it again.")
     if size > FILE_BYTES:
-        raise UserError(
-            f"The file has {size / MB:,.1f} MB, and the limit is {FILE_BYTES // MB} MB. "
-            "Save only the part that you want to look at."
-        )
+        limit = f"the limit is {FILE_BYTES // MB} MB"
+        raise _too_large(f"The file has {size / MB:,.1f} MB, and {limit}")
 
 
 def check_unpacked(size: int) -> None:
     if size > UNPACKED_BYTES:
-        raise UserError(
-            f"The file unpacks to {size // MB:,} MB, and the limit is "
-            f"{UNPACKED_BYTES / 1024 / MB:g} GB. Save only the part that you want to look at."
-        )
+        limit = f"the limit is {UNPACKED_BYTES / 1024 / MB:g} GB"
+        raise _too_large(f"The file unpacks to {size // MB:,} MB, and {limit}")
 
 
 def check_parts(count: int) -> None:
     if count > PARTS:
-        raise UserError(
-            f"The file has more than {PARTS:,} nodes or arrays, which is the limit. "
-            "Save only the part that you want to look at."
-        )
+        raise _too_large(f"The file has more than {PARTS:,} nodes or arrays, which is the limit")
+
+
+def check_index(size: int, limit: int) -> None:
+    if size > limit:
+        raise _too_large(f"The file's list of contents is over the limit of {limit // MB} MB")
 
 
 def check_unpacked_table(size: int) -> None:
     """A compressed table may be as large as a plain one."""
     if size > FILE_BYTES:
-        raise UserError(
-            f"The file unpacks to more than {FILE_BYTES // MB} MB, which is the limit. "
-            "Save only the part that you want to look at."
-        )
+        raise _too_large(f"The file unpacks to more than {FILE_BYTES // MB} MB, which is the limit")
 
 
 def check_workbook(size: int) -> None:

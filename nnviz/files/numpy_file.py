@@ -10,7 +10,6 @@ import numpy as np
 from nnviz.files.source import damaged, parsing
 from nnviz.files.stored import Region, integers
 
-MAGIC = b"\x93NUMPY"
 _LONGEST_HEADER = 10_012  # NumPy refuses a longer one too, but only after it has read it.
 
 

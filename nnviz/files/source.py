@@ -96,16 +96,8 @@ class Stream(io.BufferedReader):
             # BufferedReader would allocate whatever length the file declares.
             left = max(self._size - self.tell(), 0)
             size = left if size is None or size < 0 else min(size, left)
-            if size > self.most:
-                raise index_too_large(self.most)
+            limits.check_index(size, self.most)
         return super().read(size)
-
-
-def index_too_large(limit: int) -> UserError:
-    return UserError(
-        f"The file's list of contents is over the limit of {limit // limits.MB} MB. "
-        "Save only the part that you want to look at."
-    )
 
 
 class _Cursor(io.RawIOBase):

@@ -1,6 +1,6 @@
 """What the layers without a state share."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.convert import as_shaped
 from nnviz.core.errors import UserError
-from nnviz.core.hooks import Force, GateHook
+from nnviz.core.printing import printed
 from nnviz.layers.feedforward_trace import FeedforwardTrace
 from nnviz.layers.layer import Layer, OptionsT
 from nnviz.layers.trace import Gradients, LayerTrace
@@ -49,26 +49,6 @@ class Feedforward(Layer[OptionsT]):
             output = freeze(np.asarray(self._compute(x, weights)))
         return self.trace_type(self.name(), self.options, weights, x, output, self._origin())
 
-    def trace_signal(
-        self,
-        signal: Array,
-        states: Sequence[Array] = (),
-        lengths: Sequence[float] | None = None,
-        forces: Sequence[Force] = (),
-    ) -> LayerTrace:
-        """A layer that takes other axes than the signal's overrides this."""
-        return self.trace(signal)
-
-    def trace_call(
-        self,
-        x: Array,
-        states: Sequence[Array] = (),
-        lengths: Array | None = None,
-        joined: bool = False,
-        hooks: Sequence[tuple[str, GateHook]] = (),
-    ) -> LayerTrace:
-        return self.trace(x)
-
     def backward(
         self, trace: LayerTrace, grad_output: ArrayLike, grad_state: None = None
     ) -> Gradients:
@@ -79,6 +59,9 @@ class Feedforward(Layer[OptionsT]):
             grads = self._gradients(trace, as_shaped(grad_output, "grad_output", trace.output))
         self._accumulate(grads.parameters)
         return grads
+
+    def _arguments(self, libtorch: bool) -> str:
+        return printed(libtorch, **self.options.changed())
 
 
 def refuse_state(name: str, grad_state: object) -> None:

@@ -297,8 +297,8 @@ class Layer(Module, Generic[OptionsT]):
         lengths: Sequence[float] | None = None,
         forces: Sequence[Force] = (),
     ) -> LayerTrace:
-        """The trace of a signal of (batch, channels, steps)."""
-        raise NotImplementedError
+        """The trace of (batch, channels, steps). A layer that takes other axes overrides this."""
+        return self.trace(signal)
 
     def _key_mark(self) -> str:
         return "".join(f":{name}={value}" for name, value in self.options.beyond_pytorch().items())
@@ -370,7 +370,7 @@ class Layer(Module, Generic[OptionsT]):
         hooks: Sequence[tuple[str, GateHook]] = (),
     ) -> LayerTrace:
         """The trace of a call in the layer's own axes. With `joined`, x is from `joined_steps`."""
-        raise NotImplementedError
+        return self.trace(x)
 
     def _description(self) -> dict[str, Any]:
         self._check_fit()

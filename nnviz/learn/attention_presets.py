@@ -8,28 +8,20 @@ from nnviz.layers.attention.positions import angles
 THINGS, COLOURS = ("ball", "cup", "hat"), ("red", "green", "blue")
 # A token has a 1 in the channel of each of its words.
 COLOUR_WORDS = (*THINGS, *COLOURS, *(f"{thing}?" for thing in THINGS))
-_THING, _COLOUR, _QUESTION = range(3)  # These number the three groups of channels.
+THING, COLOUR, QUESTION = range(3)  # These number the three groups of channels.
 SENTENCE = "the cat sat on a mat"
 
 
-def colour_lookup(key: int = _THING, value: int = _COLOUR) -> dict[str, Array]:
+def colour_lookup(key: int = THING, value: int = COLOUR) -> dict[str, Array]:
     """Head 0 asks with the question, and writes what it reads back to the value's own channels."""
     width, group = len(COLOUR_WORDS), np.eye(3)
     into, out = np.zeros((3, width, width)), np.zeros((width, width))
     for matrix, (channels, strength) in zip(
-        into, [(_QUESTION, 3), (key, 3), (value, 1)], strict=True
+        into, [(QUESTION, 3), (key, 3), (value, 1)], strict=True
     ):
         matrix[:3, 3 * channels : 3 * channels + 3] = strength * group
     out[3 * value : 3 * value + 3, :3] = group
     return _weights(into, np.zeros((3, width)), out)
-
-
-def lookup_without_values() -> dict[str, Array]:
-    return colour_lookup(value=_THING)
-
-
-def lookup_without_keys() -> dict[str, Array]:
-    return colour_lookup(key=_QUESTION)
 
 
 def neighbour(offset: int, width: int = 8) -> dict[str, Array]:

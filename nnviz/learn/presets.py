@@ -232,12 +232,12 @@ HAND_BUILT: dict[str, dict[str, Preset]] = {
         "value_is_key": _lookup(
             "A lookup whose value is its key",
             "A question finds its thing, and reads back only that thing, not its colour.",
-            attention.lookup_without_values,
+            partial(attention.colour_lookup, value=attention.THING),
         ),
         "key_is_query": _lookup(
             "A lookup whose key is its query",
             "A question matches itself best, and it has no colour to hand over.",
-            attention.lookup_without_keys,
+            partial(attention.colour_lookup, key=attention.QUESTION),
         ),
     },
     "LinearAttention": {

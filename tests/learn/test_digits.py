@@ -117,7 +117,7 @@ def test_a_recording_without_one_word_is_refused(samples, rate, message):
 
 def test_the_loss_has_pytorchs_gradient():
     scores, wanted = leaf(noise(4, 10, dtype="float64")), np.array([3, 0, 9, 3])
-    loss = torch.nn.CrossEntropyLoss(label_smoothing=training.DOUBT)
+    loss = torch.nn.CrossEntropyLoss(label_smoothing=training.LABEL_SMOOTHING)
     loss(scores, torch.tensor(wanted)).backward()
     assert_close(training.loss_gradient(scores.detach().numpy(), wanted), scores.grad)
 

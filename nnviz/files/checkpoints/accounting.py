@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from nnviz.core.errors import UserError
+from nnviz.core.state_keys import joined
 from nnviz.files import limits
 from nnviz.files.checkpoints import attention, memories, true_weights, wording
 from nnviz.files.checkpoints.contents import Described
@@ -47,14 +48,14 @@ def account_for(state_dict: Mapping[str, Tensor], described: Mapping[str, Descri
     within = partial(_keys_under, sorted_keys=sorted(modules))
     account.skipped |= memories.take_in_parts(modules, described, within)
 
-    keys = sorted(_joined(prefix, name) for prefix, own in modules.items() for name in own)
+    keys = sorted(joined(prefix, name) for prefix, own in modules.items() for name in own)
     explained: set[str] = set()
     for prefix, tensors in modules.items():
         try:
             layer = infer(tensors, described.get(prefix))
         except UserError as error:
             account.skipped[prefix] = " ".join([str(error), *assumed.get(prefix, [])])
-            explained.update(_joined(prefix, name) for name in tensors)
+            explained.update(joined(prefix, name) for name in tensors)
             continue
         if layer:
             inside = _keys_under(prefix, keys)
@@ -74,10 +75,6 @@ def _split(key: str) -> tuple[str, str]:
             return key[:start].removesuffix("."), key[start:]
     prefix, _, name = key.rpartition(".")
     return prefix, name
-
-
-def _joined(prefix: str, name: str) -> str:
-    return f"{prefix}.{name}" if prefix else name
 
 
 def _keys_under(prefix: str, sorted_keys: list[str]) -> list[str]:

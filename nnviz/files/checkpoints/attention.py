@@ -5,13 +5,13 @@ from collections.abc import Mapping, MutableMapping
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.state_keys import joined
 from nnviz.files.stored import Tensor
 from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
 
 KEY = re.compile(r"in_proj_(weight|bias)|[qkv]_proj_weight|out_proj\.(weight|bias)")
 _PROJECTIONS = "in_proj_weight", "q_proj_weight", "k_proj_weight", "v_proj_weight"
-_OUTER = "out_proj"
 
 
 def is_attention(tensors: Mapping[str, Tensor]) -> bool:
@@ -21,8 +21,8 @@ def is_attention(tensors: Mapping[str, Tensor]) -> bool:
 def take_in_out_proj(modules: MutableMapping[str, dict[str, Tensor]]) -> None:
     """An attention's last map is a child module, whose tensors become the attention's own."""
     for prefix in [prefix for prefix, tensors in modules.items() if is_attention(tensors)]:
-        child = modules.pop(f"{prefix}.{_OUTER}" if prefix else _OUTER, {})
-        modules.get(prefix, {}).update({f"{_OUTER}.{name}": each for name, each in child.items()})
+        child = modules.pop(joined(prefix, "out_proj"), {})
+        modules.get(prefix, {}).update({f"out_proj.{name}": each for name, each in child.items()})
 
 
 def parameters(tensors: Mapping[str, Tensor]) -> dict[str, Tensor]:

@@ -15,6 +15,7 @@ from nnviz.files.source import parsing
 from nnviz.files.stored import InMemory, Tensor
 from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
+from nnviz.layers.memory.mamba import Mamba
 from nnviz.layers.recurrent.adapted import Adaptation, Adapted
 from nnviz.models.foreign.translation import Surroundings
 
@@ -41,9 +42,7 @@ class FoundLayer:
     note: str = ""  # This says what was assumed, and which keys under its prefix go unused.
     surroundings: Surroundings = field(default_factory=Surroundings)
     adaptation: Adaptation = field(default_factory=Adaptation)
-    states: Sequence[Array] = field(
-        default=(), repr=False
-    )  # The file tells it to start from these.
+    states: Sequence[Array] = field(default=(), repr=False)  # The file has it start from these.
 
     @classmethod
     def from_stated(cls, stated: Stated) -> "FoundLayer":
@@ -78,9 +77,8 @@ class FoundLayer:
         """The options, completed by `answers`. It reads no weights."""
         known = asdict(self.options)
         if "groups" in answers and "groups" in self.unknown:
-            known["in_channels"] *= self.options.specs()["groups"].check(
-                "groups", answers["groups"]
-            )
+            groups = self.options.specs()["groups"].check("groups", answers["groups"])
+            known["in_channels"] *= groups
         for name, value in answers.items():
             if name not in known:
                 raise UserError(f"{self.layer.__name__} has no option {name!r}.")
@@ -116,7 +114,7 @@ def infer(tensors: Mapping[str, Tensor], described: Described | None) -> FoundLa
     if described and described.class_name in LAYERS:
         layer, options = LAYERS[described.class_name], None
     elif memories.is_memory(own):
-        layer, options = memories.layer_and_options(own)
+        layer, options = Mamba, memories.mamba_options(own)
     elif attention.is_attention(own):
         layer, options = attention.layer_and_options(own)
     else:  # The description may name someone's subclass, and then the shapes tell its base.

@@ -13,7 +13,7 @@ from nnviz.files.checkpoints import hdf5, keras_guess, keras_layout, keras_legac
 from nnviz.files.checkpoints.contents import Contents
 from nnviz.files.checkpoints.foreign_layers import ForeignLayers
 from nnviz.files.checkpoints.keras_layout import SavedLayer
-from nnviz.files.source import Source, index_too_large, parsing
+from nnviz.files.source import Source, parsing
 from nnviz.models.foreign import keras_layers
 
 _CONFIG, _WEIGHTS, _METADATA = "config.json", "model.weights.h5", "metadata.json"
@@ -21,7 +21,7 @@ _CONFIG, _WEIGHTS, _METADATA = "config.json", "model.weights.h5", "metadata.json
 
 def read(source: Source) -> Contents | None:
     if source.head(8) == hdf5.MAGIC:
-        return _contents(source.head(source.size), None, "")
+        return _contents(source.whole(), None, "")
     if source.head(4) != archive.MAGIC:
         return None
     zipped = archive.Archive(source)
@@ -32,17 +32,12 @@ def read(source: Source) -> Contents | None:
         version = str(metadata.get("keras_version", ""))
     with parsing(f"its {_CONFIG}"):
         model = _json(zipped, _CONFIG)
-        return _contents(_whole(zipped, _WEIGHTS), model, version)
-
-
-def _whole(zipped: archive.Archive, name: str) -> bytes:
-    return bytes(zipped.read(name, 0, zipped.members[name].file_size))
+        return _contents(bytes(zipped.whole(_WEIGHTS)), model, version)
 
 
 def _json(zipped: archive.Archive, name: str) -> Any:
-    if zipped.members[name].file_size > limits.INDEX_BYTES:
-        raise index_too_large(limits.INDEX_BYTES)
-    return json.loads(_whole(zipped, name))
+    limits.check_index(zipped.members[name].file_size, limits.INDEX_BYTES)
+    return json.loads(bytes(zipped.whole(name)))
 
 
 def _contents(data: bytes, model: Any, version: str) -> Contents:
@@ -59,10 +54,8 @@ def _contents(data: bytes, model: Any, version: str) -> Contents:
         for layer in _named_apart(layers):
             guess = None if layer.entry else keras_guess.guessed(layer, file)
             entry = guess.entry if guess else layer.entry
-            if (
-                not entry
-                or (class_name := keras_layers.class_of(entry)) not in keras_layers.CLASSES
-            ):
+            class_name = keras_layers.class_of(entry) if entry else ""
+            if class_name not in keras_layers.CLASSES:
                 others.append(layer.name)
                 continue
             with found.trying(layer.name) as keep:

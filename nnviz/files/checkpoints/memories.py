@@ -6,13 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.state_keys import joined
 from nnviz.files import limits
 from nnviz.files.checkpoints.contents import Described
 from nnviz.files.source import PathOrBytes
 from nnviz.files.stored import Tensor
 from nnviz.layers.catalog import LAYERS
-from nnviz.layers.layer import Layer
-from nnviz.layers.memory.mamba import Mamba
+from nnviz.layers.memory.mamba import MambaOptions
 from nnviz.layers.memory.mamba_keys import SILU, options_for
 
 ASSUMED = (
@@ -26,8 +26,8 @@ def is_memory(tensors: Mapping[str, Tensor]) -> bool:
     return "in_proj.weight" in tensors
 
 
-def layer_and_options(tensors: Mapping[str, Tensor]) -> tuple[type[Layer[Any]], Any]:
-    return Mamba, options_for({name: each.shape for name, each in tensors.items()})
+def mamba_options(tensors: Mapping[str, Tensor]) -> MambaOptions:
+    return options_for({name: each.shape for name, each in tensors.items()})
 
 
 def take_in_parts(
@@ -40,7 +40,7 @@ def take_in_parts(
     `within` lists the modules inside the one with some prefix.
     """
     # LinearAttention has keys of nnviz's own, so only a file that nnviz saved has one.
-    own = [prefix for prefix in described if f"{prefix}.write_proj".lstrip(".") in modules]
+    own = [prefix for prefix in described if joined(prefix, "write_proj") in modules]
     own = [prefix for prefix in own if described[prefix].class_name in LAYERS]
     refused = {}
     for prefix in [*own, *(prefix for prefix, tensors in modules.items() if "A_log" in tensors)]:
@@ -51,7 +51,7 @@ def take_in_parts(
         }
         try:
             if prefix not in described:
-                layer_and_options(tensors)
+                mamba_options(tensors)
         except UserError as error:
             refused[prefix] = str(error)
             continue

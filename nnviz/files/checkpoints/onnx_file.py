@@ -25,8 +25,8 @@ def read(source: Source) -> Contents | None:
     if source.head(4) == archive.MAGIC:
         zipped = archive.Archive(source)
         if name := onnx_parts.model_in(zipped):
-            limits.check_file(size := zipped.members[name].file_size)
-            source = Source(zipped.read(name, 0, size), onnx_parts.in_archive(zipped, name))
+            limits.check_file(zipped.members[name].file_size)
+            source = Source(zipped.whole(name), onnx_parts.in_archive(zipped, name))
     if source.head(1) != _FIRST_FIELD:
         return None
     model, found = _parsed(source), ForeignLayers()
@@ -45,7 +45,7 @@ def _parsed(source: Source) -> Any:
     from google.protobuf.message import DecodeError
 
     try:
-        model = onnx.ModelProto.FromString(source.head(source.size))
+        model = onnx.ModelProto.FromString(source.whole())
     except DecodeError:
         raise damaged("it starts as an ONNX model does, but is not a whole one") from None
     if not model.HasField("graph"):

@@ -54,7 +54,7 @@ def in_archive(zipped: Archive, model: str) -> Fetch:
         if offset + size > zipped.members[name].file_size:
             return b""
         if name not in unpacked:  # A packed member would be unpacked again for each tensor.
-            unpacked[name] = zipped.read(name, 0, zipped.members[name].file_size)
+            unpacked[name] = zipped.whole(name)
         return bytes(unpacked[name][offset : offset + size])
 
     unpacked: dict[str, memoryview] = {}

@@ -13,7 +13,7 @@ from nnviz.core.safetensors_header import NUMPY_TYPES, header_length, read_heade
 from nnviz.files import limits
 from nnviz.files.checkpoints import mlx, number_types
 from nnviz.files.checkpoints.contents import Contents, Described
-from nnviz.files.source import Source, damaged, index_too_large, parsing
+from nnviz.files.source import Source, damaged, parsing
 from nnviz.files.stored import Region, Tensor, integers, row_major
 
 _KINDS = NUMPY_TYPES | {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
@@ -22,8 +22,8 @@ _KINDS = NUMPY_TYPES | {"BF16": "bfloat16", "F8_E4M3": "float8_e4m3fn", "F8_E5M2
 def read(source: Source) -> Contents | None:
     if source.head(9)[4:] != b"\0\0\0\0{":
         return None
-    if limits.INDEX_BYTES < header_length(source.head(8)) <= source.size:
-        raise index_too_large(limits.INDEX_BYTES)
+    if (length := header_length(source.head(8))) <= source.size:  # A longer one is damage.
+        limits.check_index(length, limits.INDEX_BYTES)
     with parsing("its safetensors header"):
         metadata, entries, start = read_header(source.read)
         data = Region(source.size, source.read).part(start, source.size - start)

@@ -46,7 +46,7 @@ def _index_in(source: Source) -> dict[str, str]:
     if source.size > limits.INDEX_BYTES or not source.head(16).lstrip().startswith(b"{"):
         return {}
     try:
-        weight_map = json.loads(source.head(source.size))["weight_map"]
+        weight_map = json.loads(source.whole())["weight_map"]
         return {key: str(shard) for key, shard in weight_map.items()}
     except (ValueError, KeyError, AttributeError, RecursionError):
         return {}

@@ -13,7 +13,7 @@ from nnviz.files.checkpoints import number_types, torch_tensors
 from nnviz.files.checkpoints.contents import NOT_A_TENSOR, Contents, Unusable, Wrappers
 from nnviz.files.checkpoints.torch_tensors import Storages, StorageView
 from nnviz.files.checkpoints.unpickle import Placeholder, Unpickler
-from nnviz.files.source import Source, Stream, damaged, index_too_large, parsing
+from nnviz.files.source import Source, Stream, damaged, parsing
 from nnviz.files.stored import Region, Tensor
 
 _LEGACY_MAGIC = (0x1950A86A20F9469CFC6C).to_bytes(10, "little")
@@ -41,10 +41,8 @@ def _read_zip(zipped: archive.Archive, folder: str) -> Contents:
         )
 
     def record(name: str) -> memoryview:
-        size = zipped.members[folder + name].file_size
-        if size > limits.PICKLE_BYTES:
-            raise index_too_large(limits.PICKLE_BYTES)
-        return zipped.read(folder + name, 0, size)
+        limits.check_index(zipped.members[folder + name].file_size, limits.PICKLE_BYTES)
+        return zipped.whole(folder + name)
 
     storages = Storages()
     with parsing("its pickle"):

@@ -30,5 +30,5 @@ def from_zip(source: Source) -> tuple[Source, list[str]]:
             f"This zip archive holds {listed(names) if names else 'no file'}, and not one table. "
             "Unpack it, and give the file that you want."
         )
-    limits.check_unpacked_table(size := archive.members[tables[0]].file_size)
-    return Source(archive.read(tables[0], 0, size)), about
+    limits.check_unpacked_table(archive.members[tables[0]].file_size)
+    return Source(archive.whole(tables[0])), about

@@ -69,8 +69,8 @@ def _survey(archive: Archive, name: str) -> dict[str, tuple[int, int]]:
     """Check a sheet's extent, which calamine allocates at once, and find uncalculated formulas."""
 
     def xml(path: str) -> bytes:
-        member = archive.members.get(path := "xl/" + path.removeprefix("/xl/"))
-        return bytes(archive.read(path, 0, member.file_size)) if member else b"<absent/>"
+        path = "xl/" + path.removeprefix("/xl/")
+        return bytes(archive.whole(path)) if path in archive.members else b"<absent/>"
 
     book, links = fromstring(xml("workbook.xml")), fromstring(xml("_rels/workbook.xml.rels"))
     sheet = next(each for each in book.iterfind(".//{*}sheet") if each.get("name") == name)

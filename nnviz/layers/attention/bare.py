@@ -1,6 +1,6 @@
 """Attention without weights of its own, for a model that makes its queries or its scores itself."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any
@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.convert import as_array, as_shaped
 from nnviz.core.errors import UserError
-from nnviz.core.hooks import GateHook
 from nnviz.core.options import Options, option
 from nnviz.core.printing import printed
 from nnviz.display.scene import Place
@@ -73,18 +72,6 @@ class _Bare(Attention[OptionsT]):
         width = max(values[-1], shape[-1] if "queries" in self.quantities else 0)
         return workload_of(batch, heads, shape[-2], values[-2], width)
 
-    def trace_call(
-        self,
-        x: Array,
-        states: Sequence[Array] = (),
-        lengths: Array | None = None,
-        joined: bool = False,
-        hooks: Sequence[tuple[str, GateHook]] = (),
-        **arguments: Any,
-    ) -> BareTrace:
-        """`arguments` are those of `trace`, after the first."""
-        return self._with_hooks(hooks).trace(x, **arguments)
-
     def _arguments(self, libtorch: bool) -> str:
         return printed(libtorch, **self.options.changed())
 
@@ -144,11 +131,8 @@ class DotProductAttention(_Bare[DotProductAttentionOptions]):
             later = masks.added(masks.causal_mask(q.shape[2], k.shape[2]), x.dtype)
             mask = later if mask is None else mask + later
         scale = usual_scale(q.shape[3]) if self.options.scale is None else float(self.options.scale)
+        mask, is_zero = None if mask is None else freeze(mask), self.options.blind_reads == "zero"
         with np.errstate(all="ignore"):
-            mask, is_zero = (
-                None if mask is None else freeze(mask),
-                self.options.blind_reads == "zero",
-            )
             heads = run_heads((q, k, v), mask, scale, self._hooks, zero_for_nan=is_zero)
         return self._trace_of(x, heads, arguments)
 

@@ -1,10 +1,14 @@
 """What all attention layers share: hooks, in which a head takes the place of a stack's layer."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
+from nnviz.core.arrays import Array
+from nnviz.core.hooks import GateHook
 from nnviz.layers.attention.heads import QUANTITIES
 from nnviz.layers.hooked import Hooked
 from nnviz.layers.layer import OptionsT, Traits
+from nnviz.layers.trace import LayerTrace
 
 
 def workload_of(batch: int, heads: int, queries: int, keys: int, width: int) -> dict[str, int]:
@@ -29,3 +33,15 @@ class Attention(Hooked[OptionsT]):
 
     def hookable(self) -> list[str]:
         return list(self.quantities)
+
+    def trace_call(
+        self,
+        x: Array,
+        states: Sequence[Array] = (),
+        lengths: Array | None = None,
+        joined: bool = False,
+        hooks: Sequence[tuple[str, GateHook]] = (),
+        **arguments: Any,
+    ) -> LayerTrace:
+        """`arguments` are those of `trace`, after the first."""
+        return self._with_hooks(hooks).trace(x, **arguments)

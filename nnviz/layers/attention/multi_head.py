@@ -12,7 +12,7 @@ from nnviz.core import seeding
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.convert import as_shaped
 from nnviz.core.errors import UserError
-from nnviz.core.hooks import Force, GateHook
+from nnviz.core.hooks import Force
 from nnviz.display.scene import Place
 from nnviz.layers.attention.attend import usual_scale
 from nnviz.layers.attention.heads import Heads, heads_backward, run_heads
@@ -260,18 +260,6 @@ class MultiheadAttention(
         if lengths is not None:
             masking["key_padding_mask"] = np.arange(signal.shape[2]) >= np.c_[lengths]
         return self._with_forces(forces).trace(x, **masking)
-
-    def trace_call(
-        self,
-        x: Array,
-        states: Sequence[Array] = (),
-        lengths: Array | None = None,
-        joined: bool = False,
-        hooks: Sequence[tuple[str, GateHook]] = (),
-        **arguments: Any,
-    ) -> MultiheadTrace:
-        """`arguments` are those of `trace`, after the query."""
-        return self._with_hooks(hooks).trace(x, **arguments)
 
 
 def _workload(

@@ -25,11 +25,8 @@ class HeadOptions(Options):
 
     def fitted_to(self, name: str, value: Any) -> tuple[dict[str, Any], str]:
         wanted = vars(self) | {name: value}
-        width, heads, is_rotary = (
-            wanted["embed_dim"],
-            wanted["num_heads"],
-            wanted.get("rotary", False),
-        )
+        width, heads = wanted["embed_dim"], wanted["num_heads"]
+        is_rotary = wanted.get("rotary", False)
         pair = 1 + is_rotary
         if width % (heads * pair) == 0:
             return {}, ""

@@ -13,7 +13,6 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.options import Options, option
-from nnviz.core.printing import printed
 from nnviz.display.scripts.plain import PlainScript, number
 from nnviz.display.trace import AxisNames
 from nnviz.display.working import Excerpt, Working
@@ -125,9 +124,6 @@ class _Positions(Feedforward[Any]):
             )
         axis = self.options.time_axis(x)
         return self._along_time(x.swapaxes(axis, -2), self.options.base).swapaxes(axis, -2)
-
-    def _arguments(self, libtorch: bool) -> str:
-        return printed(libtorch, **self.options.changed())
 
 
 @dataclass(frozen=True)

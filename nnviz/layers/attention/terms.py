@@ -73,10 +73,8 @@ def projection_sums(
     of_head = slice(where.layer * width, (where.layer + 1) * width)
     sequences = {"queries": trace.input, "keys": trace.key, "values": trace.value}
     for index, (name, sequence) in enumerate(sequences.items()):
-        x, (weight, bias) = (
-            trace.layout.inward(sequence)[where.row],
-            projection(trace.parameters, index),
-        )
+        x = trace.layout.inward(sequence)[where.row]
+        weight, bias = projection(trace.parameters, index)
         labels = numbered("x", x.shape[1], channels if sequence is trace.input else ())
         # The bias joins the weights as one more column, for an input that is always 1.
         if bias is not None:

@@ -9,10 +9,10 @@ from nnviz.layers.attention.record import MultiheadRecord
 from nnviz.layers.attention.terms import head_sums, projection_sums
 
 
-def attention_sheet(trace: MultiheadRecord, first: int, head: int = 0) -> Sheet:
-    """It works out the last query, which even a causal mask lets see every key."""
+def attention_sheet(trace: MultiheadRecord, first: int) -> Sheet:
+    """It works out head 0's last query, which even a causal mask lets see every key."""
     width, query = trace.options.head_dim, trace.steps - 1
-    where, keys = Position(tuple(range(width)), head), range(trace.scores.shape[3])
+    where, keys = Position(tuple(range(width))), range(trace.scores.shape[3])
     titles = [f"step {first + key}" for key in keys]
     sums = head_sums(trace, where, titles) | projection_sums(trace, where, ())
 
@@ -28,7 +28,7 @@ def attention_sheet(trace: MultiheadRecord, first: int, head: int = 0) -> Sheet:
         sections[f"The key and the value of {titles[key]}"] = lines
     sections |= {"The query's score for each key": of_keys("scores")}
     sections |= {"Its weight for each key": of_keys("weights")}
-    sections |= {f"What head {head} reads": of_units("read", "read", query)}
+    sections |= {"What head 0 reads": of_units("read", "read", query)}
     title = constructor(trace.origin.layer.__name__, trace.options)
     return Sheet(title, _given(trace, where, titles), sections)
 
@@ -46,15 +46,14 @@ def _given(trace: MultiheadRecord, where: Position, titles: list[str]) -> list[s
         f"{turn if options.rotary else ''}<br>score = q·k{scale}"
         f"{'' if trace.heads.mask is None else '; then add the mask'}<br>"
         "weight = exp(score) / Σ exp(scores)<br>read = Σ weight × v</p>"
-        f"<p>These are the rows of head {where.layer}. Round each result to three decimals.</p>"
+        "<p>These are the rows of head 0. Round each result to three decimals.</p>"
     ]
-    start = where.layer * options.head_dim
-    rows = [n * options.embed_dim + start + unit for n in range(3) for unit in where.units]
+    rows = [n * options.embed_dim + unit for n in range(3) for unit in where.units]
     labels = [f"{letter}[{unit}]" for letter in "qkv" for unit in where.units]
     given.append(given_matrix("W", seen["in_proj_weight"][rows], labels))
     if options.bias:
         given.append(given_matrix("b", seen["in_proj_bias"][rows], labels))
     given.append(given_matrix("input x", trace.layout.inward(trace.key)[0], titles))
     if trace.heads.mask is not None:
-        given.append(given_matrix("mask", np.c_[trace.mask[0, where.layer, -1]], titles))
+        given.append(given_matrix("mask", np.c_[trace.mask[0, 0, -1]], titles))
     return given

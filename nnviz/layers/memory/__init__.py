@@ -1,1 +1,1 @@
-"""Layers whose state is a matrix. Start with linear_step.py, then selective_scan.py."""
+"""Layers whose state is a matrix. Start with linear_attention.py, then mamba.py."""

@@ -167,10 +167,8 @@ class LinearAttention(MatrixMemory[LinearAttentionOptions]):
         return seen, taps
 
     def _layout(self, x: Array) -> AttentionLayout:
-        layout, width = (
-            AttentionLayout(x.ndim != 2, self.options.batch_first),
-            self.options.embed_dim,
-        )
+        layout = AttentionLayout(x.ndim != 2, self.options.batch_first)
+        width = self.options.embed_dim
         if x.ndim not in (2, 3) or x.shape[-1] != width or not layout.inward(x).shape[1]:
             raise UserError(
                 f"The input has shape {x.shape}, which should read ({', '.join(layout.axes)}, "

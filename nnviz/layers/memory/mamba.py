@@ -35,7 +35,6 @@ from nnviz.layers.memory.mamba_record import (
     convolved,
     masked,
     selection,
-    silu,
     softplus,
 )
 from nnviz.layers.memory.mamba_trace import MambaTrace
@@ -43,6 +42,7 @@ from nnviz.layers.memory.module import MatrixMemory
 from nnviz.layers.memory.record import MemoryGradients
 from nnviz.layers.memory.scan import scan
 from nnviz.layers.memory.taps import Tap, Taps
+from nnviz.layers.pointwise.activations import silu
 from nnviz.layers.pointwise.linear import Linear, LinearOptions
 from nnviz.layers.projecting import project
 from nnviz.layers.recurrent.masking import Mask

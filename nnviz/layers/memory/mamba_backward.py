@@ -9,7 +9,7 @@ from nnviz.core.arrays import Array
 from nnviz.layers.memory.mamba_record import MambaRecord, MambaState, convolved, masked, selection
 from nnviz.layers.memory.record import MemoryGradients
 from nnviz.layers.memory.scan import by_step, stacked
-from nnviz.layers.pointwise.activations import logistic
+from nnviz.layers.pointwise.activations import logistic, silu_slope
 from nnviz.layers.projecting import blank_gradients, project, project_back
 
 
@@ -20,7 +20,7 @@ def mamba_backward(trace: MambaRecord, grad: Array, dstate: MambaState) -> Memor
 
     dgated = project_back(trace.read * trace.gate, weights, "out_proj", grad, found)
     z = np.split(project(u, weights, "in_proj"), 2, axis=2)[1]
-    dz, dread = tap("gate", dgated * trace.read) * _silu_slope(z), tap("read", dgated * trace.gate)
+    dz, dread = tap("gate", dgated * trace.read) * silu_slope(z), tap("read", dgated * trace.gate)
     found["D"] += (dread * x).sum((0, 1))
 
     dh, (dx, ddt, dB, dC) = _scan_back(trace, dstate.memory.astype(grad.dtype), dread, found)
@@ -57,7 +57,7 @@ def _convolution_back(
     """From the gradients of x and of the last `recent` to those of the first and of the input."""
     kernel, steps = trace.parameters["conv1d.weight"][:, 0], trace.steps
     total, padded = convolved(trace.initial.recent, trace.projected, trace.parameters)
-    dtotal, dpadded = masked(dx * _silu_slope(total), trace.mask), np.zeros_like(padded)
+    dtotal, dpadded = masked(dx * silu_slope(total), trace.mask), np.zeros_like(padded)
     dpadded[:, steps:] = drecent.mT
     for n in range(kernel.shape[1]):
         dpadded[:, n : n + steps] += dtotal * kernel[:, n]
@@ -65,7 +65,3 @@ def _convolution_back(
     if "conv1d.bias" in found:
         found["conv1d.bias"][...] = dtotal.sum((0, 1))
     return dpadded[:, :-steps].mT, dpadded[:, -steps:]
-
-
-def _silu_slope(x: Array) -> Array:
-    return logistic(x) * (1 + x * logistic(-x))

@@ -11,7 +11,6 @@ from nnviz.core.arrays import Array, freeze
 from nnviz.core.errors import UserError
 from nnviz.layers.memory.record import MemoryRecord
 from nnviz.layers.memory.scan import scan
-from nnviz.layers.pointwise.activations import logistic
 from nnviz.layers.projecting import project
 
 MOST_VALUES = 250_000_000  # `memory` and `decay` each take 1 GB at this size.
@@ -144,10 +143,6 @@ def selection(x: Array, parameters: Mapping[str, Array], options: Any) -> list[A
     """What each token selects: δ, from which Δ is made, then B, then C."""
     ends = [options.rank, options.rank + options.d_state]
     return np.split(project(x, parameters, "x_proj"), ends, axis=-1)
-
-
-def silu(x: Array) -> Array:
-    return x * logistic(x)
 
 
 def softplus(x: Array) -> Array:

@@ -22,7 +22,7 @@ class Taps:
     def __init__(self, hooks: HookRegistry, heads: int | None, steps: int) -> None:
         self.replaced: dict[str, Array] = {}  # By quantity, which (heads, steps) a hook replaced.
         self.replacements: dict[tuple[str, int], Array] = {}  # By quantity and step, the new value.
-        self._hooked = {name for name, _ in hooks.pairs()}
+        self._hooked = hooks.names()
         self._has_heads, self._shape = heads is not None, (heads or 1, steps)
         self._by_head = [hooks.for_sweep(head, reverse=False) for head in range(heads or 1)]
 

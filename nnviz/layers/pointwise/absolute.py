@@ -41,6 +41,3 @@ class Abs(Feedforward[AbsOptions]):
 
     def _gradients(self, trace: AbsTrace, grad: Array) -> Gradients:
         return Gradients(grad * np.sign(trace.input), {})
-
-    def _arguments(self, libtorch: bool) -> str:
-        return ""

@@ -8,7 +8,6 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.options import Options, option
-from nnviz.core.printing import printed
 from nnviz.display.scripts.plain import PlainScript
 from nnviz.display.scripts.program import CPP
 from nnviz.display.terms import Sum, term_group
@@ -56,9 +55,6 @@ class ReLU(Feedforward[ReLUOptions]):
     def _gradients(self, trace: FeedforwardTrace, grad: Array) -> Gradients:
         return Gradients(np.where(trace.input <= 0, 0, grad), {})
 
-    def _arguments(self, libtorch: bool) -> str:
-        return printed(libtorch, **self.options.changed())
-
 
 @dataclass(frozen=True)
 class TanhOptions(Options):
@@ -85,9 +81,6 @@ class Tanh(Feedforward[TanhOptions]):
 
     def _gradients(self, trace: FeedforwardTrace, grad: Array) -> Gradients:
         return Gradients(grad * (1 - trace.output**2), {})
-
-    def _arguments(self, libtorch: bool) -> str:
-        return ""
 
 
 def logistic(x: Array) -> Array:
@@ -121,8 +114,13 @@ class Sigmoid(Feedforward[SigmoidOptions]):
     def _gradients(self, trace: FeedforwardTrace, grad: Array) -> Gradients:
         return Gradients(grad * trace.output * (1 - trace.output), {})
 
-    def _arguments(self, libtorch: bool) -> str:
-        return ""
+
+def silu(x: Array) -> Array:
+    return x * logistic(x)
+
+
+def silu_slope(x: Array) -> Array:
+    return logistic(x) * (1 + x * logistic(-x))
 
 
 @dataclass(frozen=True)
@@ -156,14 +154,10 @@ class SiLU(Feedforward[SiLUOptions]):
     has_weights = False
 
     def _compute(self, x: Array, weights: Mapping[str, Array]) -> Array:
-        return x * logistic(x)
+        return silu(x)
 
     def _gradients(self, trace: FeedforwardTrace, grad: Array) -> Gradients:
-        gate = logistic(trace.input)
-        return Gradients(grad * gate * (1 + trace.input * (1 - gate)), {})
-
-    def _arguments(self, libtorch: bool) -> str:
-        return printed(libtorch, **self.options.changed())
+        return Gradients(grad * silu_slope(trace.input), {})
 
 
 @dataclass(frozen=True)

@@ -133,6 +133,3 @@ class LastStep(Feedforward[LastStepOptions]):
         time_first = grad_input.swapaxes(0, trace.options.time_axis(trace.input))  # It is a view.
         time_first[-1] = grad
         return Gradients(grad_input, {})
-
-    def _arguments(self, libtorch: bool) -> str:
-        return printed(libtorch, **self.options.changed())

@@ -7,7 +7,6 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.options import Options, option
-from nnviz.core.printing import printed
 from nnviz.layers.feedforward import Feedforward
 from nnviz.layers.feedforward_trace import EachValueTrace
 from nnviz.layers.trace import Gradients
@@ -44,6 +43,3 @@ class Log(Feedforward[LogOptions]):
 
     def _gradients(self, trace: LogTrace, grad: Array) -> Gradients:
         return Gradients(grad / (trace.input + trace.options.eps), {})
-
-    def _arguments(self, libtorch: bool) -> str:
-        return printed(libtorch, **self.options.changed())

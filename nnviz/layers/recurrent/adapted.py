@@ -137,11 +137,7 @@ class Adapted(Module):
         zero_output_for_mask: bool = False,
     ) -> Any:
         x, layout, lengths = self._given(input, lengths)
-        read, start = self._read(x, layout, lengths), self._start(x, hx)
-        mask = self._mask_as_read(mask, x, layout, lengths)
-        output, state = self.layer(
-            read, start, lengths, mask=mask, zero_output_for_mask=zero_output_for_mask
-        )
+        output, state = self._call(self.layer, x, layout, hx, lengths, mask, zero_output_for_mask)
         output = self._returned(output, layout, lengths)
         if is_packed(input):
             if self.adaptation.merge == "apart":
@@ -159,11 +155,7 @@ class Adapted(Module):
         zero_output_for_mask: bool = False,
     ) -> AdaptedTrace:
         x, layout, lengths = self._given(input, lengths)
-        read, start = self._read(x, layout, lengths), self._start(x, hx)
-        mask = self._mask_as_read(mask, x, layout, lengths)
-        inner = self.layer.trace(
-            read, start, lengths, mask=mask, zero_output_for_mask=zero_output_for_mask
-        )
+        inner = self._call(self.layer.trace, x, layout, hx, lengths, mask, zero_output_for_mask)
         output = self._returned(inner.output, layout, lengths)
         own = {"input": freeze(x.copy()), "output": freeze(output), "inner": inner}
         given_lengths = None if lengths is None else as_copy(lengths, "lengths")
@@ -194,10 +186,19 @@ class Adapted(Module):
         x = self.layer._input(input, keep=False)
         return x, self.layer._layout(x, has_time=True), lengths
 
-    def _start(self, x: Array, hx: Any) -> Any:
+    def _call(
+        self, run: Any, x: Array, layout: Layout, hx: Any, lengths: Any, mask: Any, zeros: bool
+    ) -> Any:
+        """`run` is the layer or its `trace`. It gets x and the mask in the order that it reads."""
+        read, start = self._read(x, layout, lengths), self._start(x, layout, hx)
+        if mask is not None and self.adaptation.flips_input:
+            idle = Mask(mask).idle_steps(*layout.sequence_in(x).shape[:2])
+            mask = ~flipped(idle[:, :, None], lengths)[:, :, 0].T
+        return run(read, start, lengths, mask=mask, zero_output_for_mask=zeros)
+
+    def _start(self, x: Array, layout: Layout, hx: Any) -> Any:
         if hx is not None or not self._buffers:
             return hx
-        layout = self.layer._layout(x, has_time=True)
         batch = layout.sequence_in(x).shape[1]
         stored = [each.repeat(batch, 1) if each.shape[1] == 1 else each for each in self.buffers()]
         if stored[0].shape[1] != batch:
@@ -210,12 +211,6 @@ class Adapted(Module):
 
     def _read(self, x: Array, layout: Layout, lengths: Any) -> Array:
         return _flipped_in(layout, x, lengths) if self.adaptation.flips_input else x
-
-    def _mask_as_read(self, mask: Any, x: Array, layout: Layout, lengths: Any) -> Any:
-        if mask is None or not self.adaptation.flips_input:
-            return mask
-        idle = Mask(mask).idle_steps(*layout.sequence_in(x).shape[:2])
-        return ~flipped(idle[:, :, None], lengths)[:, :, 0].T
 
     def _in_order(self, output: Array, layout: Layout, lengths: Any) -> Array:
         return _flipped_in(layout, output, lengths) if self.adaptation.flips_output else output

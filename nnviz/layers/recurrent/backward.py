@@ -29,7 +29,7 @@ def sweep_backward(sweep: Sweep, grad_hidden: Array, grad_final: Sequence[Array]
     grads = {each.name: np.empty_like(past.values[each.name]) for each in sweep.kind.states}
     grads["hidden"][:] = sweep.to_buffer(sweep.blank(grad_hidden, 0))
     carried = [each.T.copy() for each in grad_final]
-    way_back = sweep.kind.kernel.backward(past, grads, carried)
+    backward = sweep.kind.kernel.backward(past, grads, carried)
 
     for t, dh in zip(range(len(sweep.x))[::-1], grads["hidden"][::-1], strict=True):
         if idle is not None:
@@ -38,12 +38,12 @@ def sweep_backward(sweep: Sweep, grad_hidden: Array, grad_final: Sequence[Array]
             for each in carried:
                 each[:, idle[t]] = 0
         np.add(dh, carried[0], dh)
-        way_back.step(t)
+        backward.step(t)
         if idle is not None:
             for each, skipped in zip(carried, skipping, strict=True):
                 each[:, idle[t]] = skipped
 
-    grad_x, weights = way_back.finish()
+    grad_x, weights = backward.finish()
     states = {name: sweep.from_buffer(grad) for name, grad in grads.items()}
     return SweepGradients(sweep.in_order(grad_x), [each.T for each in carried], weights, states)
 

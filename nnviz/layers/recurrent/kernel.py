@@ -52,7 +52,7 @@ class History(NamedTuple):
         return gradient
 
 
-class WayBack(NamedTuple):
+class BackwardPass(NamedTuple):
     """A backward pass that is ready to run.
 
     `step(t)` is called for each step, from the last. It updates the carried gradients. Then
@@ -66,6 +66,6 @@ class WayBack(NamedTuple):
 class Kernel(NamedTuple):
     forward: Callable[[Array, Weights, list[Array], StepHook | None], Buffers]
     # It takes the gradients of each step's states, and those that are carried from step to step.
-    backward: Callable[[History, Buffers, list[Array]], WayBack]
+    backward: Callable[[History, Buffers, list[Array]], BackwardPass]
     # The gradients on the wires of the cell's circuit, from those that the backward pass left.
     wire_gradients: Callable[[History, Buffers], Buffers]

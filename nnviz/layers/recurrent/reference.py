@@ -17,7 +17,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.layers.recurrent.kernel import Buffers, History, StepHook, WayBack, Weights
+from nnviz.layers.recurrent.kernel import BackwardPass, Buffers, History, StepHook, Weights
 from nnviz.layers.recurrent.quantity import Quantity
 
 Tap = Callable[[str, Array], Array]
@@ -85,7 +85,7 @@ class Reference:
             raise UserError(f"The step must pass {missed[0]} through tap, once each time.")
         return {name: np.array(values) for name, values in recorded.items()}
 
-    def backward(self, past: History, grads: Buffers, carried: list[Array]) -> WayBack:
+    def backward(self, past: History, grads: Buffers, carried: list[Array]) -> BackwardPass:
         step_back = self.step_back
         if step_back is None or past.weights.weight_hr is not None:
             raise UserError("For gradients, a cell needs a step_back and no projection.")
@@ -110,7 +110,7 @@ class Reference:
             for old, new in zip(carried, leaving, strict=True):
                 old[:] = new.T
 
-        return WayBack(step, lambda: (grad_x, totals))
+        return BackwardPass(step, lambda: (grad_x, totals))
 
 
 def source_of(step: Callable[..., Any]) -> str:

@@ -12,7 +12,7 @@ from nnviz.core.errors import UserError
 from nnviz.core.module import Module
 from nnviz.layers.feedforward import refuse_state
 from nnviz.layers.layer import Layer
-from nnviz.layers.sequential.trace import SequentialGradients, SequentialTrace, trace_type_for
+from nnviz.layers.sequential.trace import SequentialGradients, SequentialTrace, StackTrace, is_stack
 from nnviz.layers.trace import Gradients, Origin
 
 
@@ -79,7 +79,8 @@ class Sequential(Module):
         parameters = MappingProxyType(self._prefixed([each.parameters for each in traces]))
         output = x if traces else first
         origin = Origin(Sequential, None, self.training)
-        trace_type = trace_type_for(traces)
+        # Whether it has a picture depends on what it holds.
+        trace_type = StackTrace if is_stack(traces) and first.ndim in (2, 3) else SequentialTrace
         return trace_type(self.name(), None, parameters, first, output, origin, tuple(traces))
 
     def backward(

@@ -191,11 +191,6 @@ def is_stack(layers: Sequence[LayerTrace]) -> bool:
     return bool(singles) and all(isinstance(each, FeedforwardTrace) for each in singles)
 
 
-def trace_type_for(layers: Sequence[LayerTrace]) -> type[SequentialTrace]:
-    """Whether a Sequential has a picture depends on what it holds."""
-    return StackTrace if is_stack(layers) and layers[0].input.ndim in (2, 3) else SequentialTrace
-
-
 @dataclass(frozen=True, eq=False)
 class SequentialGradients(Gradients):
     """`layer(i)` holds the gradients of child i."""

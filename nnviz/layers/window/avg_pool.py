@@ -115,7 +115,7 @@ class AvgPool1d(WindowLayer[AvgPool1dOptions]):
     def _gradients(self, trace: AvgPoolTrace, grad: Array) -> Gradients:
         share = grad / trace.options.counts(trace.input)
         shares = np.repeat(share[..., None], trace.window.size, axis=-1)
-        return Gradients(trace.window.unread(shares, trace.steps), {})
+        return Gradients(trace.window.read_backward(shares, trace.steps), {})
 
     def _arguments(self, libtorch: bool) -> str:
         named = {"kernel_size": self.kernel_size, "stride": self.stride, "padding": self.padding}

@@ -168,10 +168,10 @@ class LPPoolTrace(PoolTrace):
         ]
 
 
-def as_p_grows(prefix: str = "") -> str:
+def as_p_grows() -> str:
     """A row of the readout with the window's result at each of the other powers."""
     others = "".join(
-        f"<span><small>p = {'∞' if math.isinf(p) else p}</small>{number(f'{prefix}p={p}')}</span>"
+        f"<span><small>p = {'∞' if math.isinf(p) else p}</small>{number(f'p={p}')}</span>"
         for p in OTHER_POWERS
     )
     return equation("as p grows", "from sum to peak", "", f'<span class="nv-row">{others}</span>')

@@ -111,7 +111,7 @@ class MaxPool1d(WindowLayer[MaxPool1dOptions]):
 
     def _gradients(self, trace: MaxPoolTrace, grad: Array) -> Gradients:
         shares = np.where(winners(trace.input, trace.window), grad[..., None], 0)
-        return Gradients(trace.window.unread(shares, trace.steps), {})
+        return Gradients(trace.window.read_backward(shares, trace.steps), {})
 
     def _arguments(self, libtorch: bool) -> str:
         named = self.options.as_dict() | {"stride": self.options.window().stride}

@@ -59,7 +59,7 @@ class Window:
         sources = self.sources(x.shape[-1])
         return np.where(sources == NOTHING, filler, x[..., sources])
 
-    def unread(self, shares: Array, length: int) -> Array:
+    def read_backward(self, shares: Array, length: int) -> Array:
         """The gradient of `read`: each tap hands its share to the sample that it read."""
         totals = np.zeros((*shares.shape[:-2], length + 1), shares.dtype)
         by_sample, by_tap = np.moveaxis(totals, -1, 0), np.moveaxis(shares, (-2, -1), (0, 1))

@@ -7,6 +7,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.layers.pointwise.softmax import softmax
 from nnviz.layers.sequential.module import Sequential
 from nnviz.learn.digits.clips import Clip
 from nnviz.learn.digits.figures import DigitScore
@@ -17,7 +18,7 @@ from nnviz.learn.training.optimiser import Adam, clip_gradients
 
 EPOCHS, VARIATIONS, BATCH = 30, 6, 64
 LEARNING_RATE, WEIGHT_DECAY = 0.006, 0.1
-DOUBT = 0.1  # The targets spread this much probability over all digits, to curb overconfidence.
+LABEL_SMOOTHING = 0.1  # The targets spread this much over all digits, to curb overconfidence.
 _FIXED_LAYERS = 2  # The filters and the pool never change, so their results are computed once.
 
 
@@ -76,9 +77,8 @@ def train(examples: Examples, epochs: int, seed: int) -> Sequential:
 
 def loss_gradient(scores: Array, digits: Array) -> Array:
     """The mean cross-entropy's gradient by the scores: the probabilities minus their targets."""
-    odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-    targets = (1 - DOUBT) * np.eye(len(LABELS))[digits] + DOUBT / len(LABELS)
-    return (odds / odds.sum(axis=1, keepdims=True) - targets) / len(digits)
+    targets = (1 - LABEL_SMOOTHING) * np.eye(len(LABELS))[digits] + LABEL_SMOOTHING / len(LABELS)
+    return (softmax(scores) - targets) / len(digits)
 
 
 def score(model: Sequential, examples: Examples) -> DigitScore:

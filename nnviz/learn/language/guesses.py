@@ -58,7 +58,7 @@ class Guesses:
         return self.probabilities[:, known].sum(axis=1)
 
 
-def drawn(scores: Array, temperature: float, random: np.random.Generator) -> int:
+def sampled(scores: Array, temperature: float, random: np.random.Generator) -> int:
     """The id of a character to write, which is never the unknown one."""
     # Taking the largest after adding Gumbel noise is a draw from softmax(scores / T).
     return 1 + int(np.argmax(scores[1:] + temperature * random.gumbel(size=len(scores) - 1)))

@@ -9,7 +9,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.hooks import Force
 from nnviz.layers.recurrent.trace import RecurrentTrace
-from nnviz.learn.language.guesses import Guesses, drawn
+from nnviz.learn.language.guesses import Guesses, sampled
 from nnviz.learn.language.model import CharacterModel
 
 
@@ -31,7 +31,7 @@ class Reading(Guesses):
         written, hidden, state = "", self.trace.output[-1], (self.trace.h_n, self.trace.c_n)
         acting: list[Force] = []
         for step in range(len(self.text), len(self.text) + length):
-            chosen = drawn(model.head(hidden), temperature, random)
+            chosen = sampled(model.head(hidden), temperature, random)
             written += model.about.alphabet[chosen - 1]
             # Each call has just one step, which a hook sees as step 0.
             now = [replace(each, steps=range(1)) for each in self.forces if step in each.steps]

@@ -27,9 +27,8 @@ class Worked:
     choices: list[Marked]
     starts: list[float]  # The sliders start at these values.
     opening: Facts
-    lasting: Callable[[str], str] = (
-        str  # It fits the step's edits to any sizes that a learner sets.
-    )
+    # It fits the step's edits to any sizes that a learner sets.
+    lasting: Callable[[str], str] = str
 
 
 def _start(slider: Slider, scope: Scope) -> float:
@@ -43,7 +42,7 @@ def _start(slider: Slider, scope: Scope) -> float:
 
 
 def work_out(step: Step, opening: Facts, revealed: Facts) -> Worked:
-    """Raises Mistakes, with every line that does not work."""
+    """Raises LessonErrors, with every line that does not work."""
     found: list[tuple[int, str]] = []
     first, then = Scope(opening, opening), Scope(revealed, opening)
 

@@ -71,7 +71,7 @@ def decoded(data: bytes) -> str:
 
 
 def parse(text: str) -> Lesson:
-    """Raises Mistakes, with all that can be found without running a page."""
+    """Raises LessonErrors, with all that can be found without running a page."""
     found: list[tuple[int, str]] = []
     lines = _lines(text, found)
     root = _nested(lines, found)

@@ -29,13 +29,14 @@ class Muon:
             ahead = grad + _MOMENTUM * (mean - grad)
             rows, columns = matrix.shape
             matrix *= 1 - self.learning_rate * self._weight_decay
-            matrix -= self.learning_rate * math.sqrt(max(1, rows / columns)) * _evened(ahead)
+            rate = self.learning_rate * math.sqrt(max(1, rows / columns))
+            matrix -= rate * _orthogonalised(ahead)
 
 
-def _evened(matrix: Array) -> Array:
+def _orthogonalised(matrix: Array) -> Array:
     """Five Newton-Schulz steps bring each singular value near 1, and keep its direction."""
     if len(matrix) > matrix.shape[1]:
-        return _evened(matrix.T).T
+        return _orthogonalised(matrix.T).T
     x = matrix / max(float(np.linalg.norm(matrix)), 1e-7)
     for _ in range(5):
         gram = x @ x.T

@@ -6,7 +6,7 @@ import numpy as np
 from numpy import add, multiply, subtract, tanh
 
 from nnviz.core.arrays import Array
-from nnviz.layers.recurrent.kernel import Buffers, History, Kernel, StepHook, WayBack, Weights
+from nnviz.layers.recurrent.kernel import BackwardPass, Buffers, History, Kernel, StepHook, Weights
 from nnviz.layers.recurrent.tuned.products import (
     blocks,
     hidden_product,
@@ -58,7 +58,7 @@ def recall_of(past: History) -> Array:
     return input_product(old.transpose(0, 2, 1), weight, bias)
 
 
-def _backward(past: History, grads: Buffers, carried: list[Array]) -> WayBack:
+def _backward(past: History, grads: Buffers, carried: list[Array]) -> BackwardPass:
     r, z, n = (past.values[name] for name in _NAMES)
     steps, units, batch = r.shape
     into_n = past.unless_forced((1 - z) * (1 - n * n), "candidate", "hidden")
@@ -79,7 +79,7 @@ def _backward(past: History, grads: Buffers, carried: list[Array]) -> WayBack:
         multiply(inner, dh, inner)
         add(recur(flat[t], carried_h), dh * keep[t], carried_h)
 
-    return WayBack(step, partial(weight_gradients, past, input_side.reshape(flat.shape), flat))
+    return BackwardPass(step, partial(weight_gradients, past, input_side.reshape(flat.shape), flat))
 
 
 def _wire_gradients(past: History, grads: Buffers) -> Buffers:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy import add, multiply, tanh
 
 from nnviz.core.arrays import Array
-from nnviz.layers.recurrent.kernel import Buffers, History, Kernel, StepHook, WayBack, Weights
+from nnviz.layers.recurrent.kernel import BackwardPass, Buffers, History, Kernel, StepHook, Weights
 from nnviz.layers.recurrent.tuned.products import (
     as_columns,
     hidden_product,
@@ -79,7 +79,7 @@ def _forward(x: Array, weights: Weights, state: list[Array], hook: StepHook | No
     return {name: record[:, place] for name, place in places.items()}
 
 
-def _backward(past: History, grads: Buffers, carried: list[Array]) -> WayBack:
+def _backward(past: History, grads: Buffers, carried: list[Array]) -> BackwardPass:
     i, f, g, o = (past.values[name] for name in _NAMES)
     steps, units, batch = i.shape
     squashed = tanh(past.values["cell"])
@@ -114,15 +114,13 @@ def _backward(past: History, grads: Buffers, carried: list[Array]) -> WayBack:
         unprojected = as_columns(past.unless_forced(o * squashed, "hidden"))
         return grad_x, weights._replace(weight_hr=as_columns(d_hidden) @ unprojected.T)
 
-    return WayBack(step, finish)
+    return BackwardPass(step, finish)
 
 
 def _wire_gradients(past: History, grads: Buffers) -> Buffers:
     values, projection = past.values, past.weights.weight_hr
-    dc, dh = (
-        past.unless_forced(grads["cell"].copy(), "cell"),
-        past.unless_forced(grads["hidden"].copy(), "hidden"),
-    )
+    dc = past.unless_forced(grads["cell"].copy(), "cell")
+    dh = past.unless_forced(grads["hidden"].copy(), "hidden")
     shown = dh if projection is None else projection.T @ dh
     return {
         "input_gate": dc * values["candidate"],

@@ -5,7 +5,7 @@ from functools import partial
 from numpy import add, multiply
 
 from nnviz.core.arrays import Array
-from nnviz.layers.recurrent.kernel import Buffers, History, Kernel, StepHook, WayBack, Weights
+from nnviz.layers.recurrent.kernel import BackwardPass, Buffers, History, Kernel, StepHook, Weights
 from nnviz.layers.recurrent.quantity import ACTIVATIONS
 from nnviz.layers.recurrent.tuned.products import input_product, weight_gradients
 
@@ -31,14 +31,16 @@ def _slope(nonlinearity: str, past: History) -> Array:
     )
 
 
-def _backward(nonlinearity: str, past: History, grads: Buffers, carried: list[Array]) -> WayBack:
+def _backward(
+    nonlinearity: str, past: History, grads: Buffers, carried: list[Array]
+) -> BackwardPass:
     local = _slope(nonlinearity, past)
     recur, d_hidden, (carried_h,) = past.weights.weight_hh.T.dot, grads["hidden"], carried
 
     def step(t: int) -> None:
         recur(multiply(local[t], d_hidden[t], local[t]), carried_h)
 
-    return WayBack(step, partial(weight_gradients, past, local, local))
+    return BackwardPass(step, partial(weight_gradients, past, local, local))
 
 
 def _wire_gradients(nonlinearity: str, past: History, grads: Buffers) -> Buffers:

@@ -8,7 +8,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.layers.attention.trace import MultiheadTrace
-from nnviz.learn.language.guesses import Guesses, drawn
+from nnviz.learn.language.guesses import Guesses, sampled
 from nnviz.learn.language.transformer.model import CONTEXT, Transformer
 
 
@@ -41,5 +41,5 @@ def continued(model: Transformer, text: str, length: int, temperature: float, se
     random, written = np.random.default_rng(seed), ""
     for _ in range(length):
         scores = model.scores(model.about.ids((text + written)[-CONTEXT:]))[-1]
-        written += model.about.alphabet[drawn(scores, temperature, random) - 1]
+        written += model.about.alphabet[sampled(scores, temperature, random) - 1]
     return written
