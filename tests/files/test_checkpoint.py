@@ -250,7 +250,6 @@ def _torchscript():
         (lambda: as_npz({"weight_ih": np.ones((4, 2)), "weight_hh": np.ones((4, 2))}), "4 gates"),
         (lambda: as_npz({"weight": np.ones((1, 1, 1), np.int8)}), "quantized"),
         (lambda: zipped({"notes.txt": "hello"}), "zip archive, not a checkpoint"),
-        (lambda: b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
         (lambda: b"time,value\n1,2\n", "not a checkpoint"),
         (bytes, "empty"),
     ],

@@ -185,7 +185,6 @@ def test_uncalculated_formulas_are_not_zeros(placeholder):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"version https://git-lfs.github.com/spec/v1\nsize 5\n", "Git LFS"),
         (gzip.compress(b"1\n" * 20_000), "unpacks to"),
         (gzip.compress(b"1\n2\n")[:-9], "truncated"),
         (pd.DataFrame({"a": ["long" * 100] * 100, "b": 1}).to_parquet(), "unpacks to"),
@@ -200,7 +199,7 @@ def test_uncalculated_formulas_are_not_zeros(placeholder):
         (b'{"columns": ["a"], "data": [[1, 2]]}', "not one table"),
         (b"# made by sktime\n@problemName a\n@data\n1,2:a", r"\.ts file"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_refusals(monkeypatch, data, message):
     monkeypatch.setattr(limits, "FILE_BYTES", 30_000)

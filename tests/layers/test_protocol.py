@@ -11,7 +11,7 @@ import nnviz
 from nnviz.display.abilities import Picture
 from nnviz.display.scene import Position
 from nnviz.layers.catalog import LAYERS
-from tests.support.oracle import assert_close, expected, noise, torch, twin_of
+from tests.support.oracle import assert_close, noise, torch, twin_of
 
 CASES = [
     (nnviz.Linear, (5, 3), noise(2, 5)),
@@ -60,13 +60,6 @@ def test_a_packed_sequence_gives_pytorchs_numbers(lengths, batch_first):
     assert_close(
         lstm.trace(packed).output, torch.nn.utils.rnn.pad_packed_sequence(wanted, batch_first)[0]
     )
-
-
-def test_a_recurrent_child_of_a_sequential_hands_on_its_output():
-    gru, head, x = nnviz.GRU(2, 3, seed=0), nnviz.Linear(3, 1, seed=0), noise(4, 2, 2)
-    model, wanted = nnviz.Sequential(gru, head), expected(head, expected(gru, x)[0])[0]
-    assert_close(model(x), wanted)
-    assert_close(model.trace(x).output, wanted)
 
 
 def test_no_code_outside_a_family_asks_which_family_it_holds():

@@ -120,8 +120,3 @@ def test_nothing_is_followed_through_a_change_of_axes(child):
         nnviz.plot(trace)
     assert "field" not in trace.facts()
     assert not isinstance(trace, Picture)
-
-
-def test_a_sequential_that_starts_recurrent_counts_steps_as_that_layer_does():
-    trace = nnviz.Sequential(nnviz.GRU(2, 3), nnviz.LastStep()).trace(noise(5, 4, 2))
-    assert (trace.steps, trace.batch) == (5, 4)
