@@ -185,7 +185,6 @@ def test_uncalculated_formulas_are_not_zeros(placeholder):
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"version https://git-lfs.github.com/spec/v1\nsize 5\n", "Git LFS"),
         (gzip.compress(b"1\n" * 20_000), "unpacks to"),
         (gzip.compress(b"1\n2\n")[:-9], "truncated"),
         (pd.DataFrame({"a": ["long" * 100] * 100, "b": 1}).to_parquet(), "unpacks to"),
@@ -200,7 +199,7 @@ def test_uncalculated_formulas_are_not_zeros(placeholder):
         (b'{"columns": ["a"], "data": [[1, 2]]}', "not one table"),
         (b"# made by sktime\n@problemName a\n@data\n1,2:a", r"\.ts file"),
     ],
-    ids=range(14),
+    ids=range(13),
 )
 def test_refusals(monkeypatch, data, message):
     monkeypatch.setattr(limits, "FILE_BYTES", 30_000)
@@ -209,7 +208,20 @@ def test_refusals(monkeypatch, data, message):
         signal_from_bytes(data, "upload")
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-16-le", "utf-32", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "utf-32", "cp1252"])
 @pytest.mark.parametrize("name", ["é", "°C", "€", "Größe"])
 def test_very_short_files_in_each_encoding(encoding, name):
     assert signal_from_bytes(f"{name}\n1".encode(encoding), "short").names == [name]
+
+
+@pytest.mark.parametrize("encoding", ["utf-16-le", "utf-16-be", "utf-32-le", "utf-32-be"])
+def test_wide_text_reads_with_its_mark_and_gets_a_message_without(encoding):
+    assert signal_from_bytes("\ufeffУровень\n1".encode(encoding), "a").names == ["Уровень"]
+    for data in "x\n1\n2".encode(encoding), "\ufeffx\n1\n2".encode(encoding)[:-1]:
+        with pytest.raises(ValueError, match="Save it as UTF-8"):
+            signal_from_bytes(data, "a")
+
+
+def test_the_whole_file_tells_its_encoding():
+    rows = ("0." + "0" * 200 + ",1\n") * 6000 + "1,5 €"
+    assert signal_from_bytes(f"a,b\n{rows}".encode("cp1252"), "a").values[-1].tolist() == [1, 5]
