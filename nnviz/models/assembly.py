@@ -9,7 +9,7 @@ from nnviz.core.arrays import Array, freeze
 from nnviz.core.errors import UserError
 from nnviz.models import notes
 from nnviz.models.checking import check
-from nnviz.models.frameworks.live_model import LiveModel
+from nnviz.models.frameworks.live_model import LiveModel, RunModel
 from nnviz.models.nesting import mapped
 from nnviz.models.record import RunRecord
 from nnviz.models.recorder import OUTPUT, ListedCall, ModelHooks, Recorder
@@ -28,8 +28,8 @@ class Pass(NamedTuple):
 def assemble(live: LiveModel, told: Told, hooks: ModelHooks, x: Array | None = None) -> RunRecord:
     """With `x`, the model gets that in place of the input that `told` names."""
     changed = {} if x is None or told.input is None else {told.input: x}
-    done = one_pass(live, changed, hooks)
-    settled = settle(live, changed, told, done.recorder, done.output)
+    done = one_pass(live.run, changed, hooks)
+    settled = settle(live, live.run, changed, told, done.recorder, done.output)
     return record_of(live, settled, changed, hooks, done)
 
 
@@ -67,10 +67,10 @@ def record_of(
     return notes.with_saturation(replace(run, notes=said))
 
 
-def one_pass(live: LiveModel, changed: Mapping[int, Array], hooks: ModelHooks) -> Pass:
+def one_pass(run_model: RunModel, changed: Mapping[int, Array], hooks: ModelHooks) -> Pass:
     recorder = Recorder(hooks)
     try:
-        output = live.run(changed, recorder)
+        output = run_model(changed, recorder)
     except UserError:
         raise
     except Exception as error:
@@ -84,7 +84,7 @@ def one_pass(live: LiveModel, changed: Mapping[int, Array], hooks: ModelHooks) -
         )
         output = None
     if not recorder.follows:
-        output = live.run(changed, recorder)
+        output = run_model(changed, recorder)
     return Pass(recorder, mapped(output, freeze), recorder.calls())
 
 

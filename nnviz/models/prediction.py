@@ -15,6 +15,7 @@ from nnviz.core.arrays import Array
 _PRINTING = [*range(33, 127), *range(161, 173), *range(174, 256)]
 _BYTES = {chr(byte): byte for byte in _PRINTING}
 _BYTES |= {chr(256 + n): byte for n, byte in enumerate(b for b in range(256) if b not in _PRINTING)}
+_LINE_BREAK = "<0x0A>"  # SentencePiece writes it so.
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,22 @@ def likeliest(raw: Array, labels: Sequence[str], blank: int | None) -> list[str 
 def joined(pieces: Sequence[str], may_be_letters: bool = True) -> str:
     """Pieces of a vocabulary as text, by whichever of the usual marks for a space they have."""
     text = "".join(pieces)
-    if "Ġ" in text and set(text) <= set(_BYTES):
-        return bytes(_BYTES[letter] for letter in text).decode(errors="replace").strip()
-    if "▁" in text:
-        return text.replace("▁", " ").strip()
+    if (plain := _decoded(text)) != text:
+        return plain.strip()
     if may_be_letters and all(len(each) < 2 for each in pieces):
         return text.replace("|", " ").strip()
     return text if any(" " in each[:1] for each in pieces) else re.sub(" ##", "", " ".join(pieces))
+
+
+def as_word(label: str) -> str:
+    """A piece of a vocabulary, without its mark for a space, and with ↵ for a line break."""
+    # Maltese has the letters Ġ and Ċ too, but a mark stands only at these ends of a piece.
+    if label.startswith(("Ġ", "▁")) or label.rstrip("Ġĉ").endswith(("Ċ", _LINE_BREAK)):
+        return _decoded(label).replace("\n", "↵").strip() or " "
+    return label
+
+
+def _decoded(text: str) -> str:
+    if ("Ġ" in text or "Ċ" in text) and set(text) <= set(_BYTES):  # These are " " and "\n".
+        return bytes(_BYTES[letter] for letter in text).decode(errors="replace")
+    return text.replace("▁", " ").replace(_LINE_BREAK, "\n")

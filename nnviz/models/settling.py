@@ -9,7 +9,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.models.frameworks.live_model import LiveModel
+from nnviz.models.frameworks.live_model import LiveModel, RunModel
 from nnviz.models.nesting import leaves, named_leaves
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import axes, readout
@@ -34,8 +34,14 @@ class Settled:
 
 
 def settle(
-    live: LiveModel, changed: Mapping[int, Array], told: Told, recorder: Recorder, output: Any
+    live: LiveModel,
+    run_model: RunModel,
+    changed: Mapping[int, Array],
+    told: Told,
+    recorder: Recorder,
+    output: Any,
 ) -> Settled:
+    """`run_model` makes the further passes that measure what could not be followed."""
     inputs = [changed.get(number, each.array) for number, each in enumerate(live.inputs)]
     follower, arrays, marks = recorder.follower, leaves(output), recorder.output_marks
     logits, candidates = _logits(output), answer_candidates(output)
@@ -45,7 +51,7 @@ def settle(
     @cache
     def probed(leaf: int, axis: int) -> Array | None:
         def answer_to(x: Array) -> Array:
-            again = live.run({**changed, number: x}, Recorder(recorder.hooks, keeps=False))
+            again = run_model({**changed, number: x}, Recorder(recorder.hooks, keeps=False))
             return leaves(again)[leaf]
 
         try:
@@ -167,11 +173,7 @@ def _read_answer(
         settled.readout = Readout(
             leaf, readout.without_padding(clock, lengths), scale, blank, mark.making
         )
-        if readout.mixes_rows(mark.shadow, array.shape, clock, raw):
-            settled.notes.append(
-                "A row's answer is put together from other rows' values. Look for a view or a "
-                "reshape where a transpose was meant."
-            )
+        settled.notes += readout.notes_on_rows(mark.shadow, array.shape, clock, raw)
         return
     if reasons:
         settled.unknown[ANSWER] = reasons[-1]

@@ -285,9 +285,27 @@ def test_a_method_is_captured_and_forward_called_directly_opens():
 
 
 @pytest.mark.parametrize(
+    ("lengths", "whose"),
+    [([4, 6, 2], "of rows 0, 2"), ([6, 3, 6], "of row 1"), ([4, 5, 2], "Every row's answer")],
+)
+def test_a_last_step_that_is_padding_is_named(lengths, whose):
+    def forward(m, x):
+        packed = m.gru(rnn.pack_padded_sequence(x, lengths, True, enforce_sorted=False))[0]
+        return m.head(rnn.pad_packed_sequence(packed, True, total_length=6)[0][:, -1])
+
+    model, x = reader(forward), torch.randn(3, 6, 2)
+    with pytest.warns(UserWarning, match=f"{whose} is read from the padding"):
+        run = nnviz.capture(model, x)
+    for row in range(3) if max(lengths) == 6 else ():
+        close(run.prediction(row).values, model(x)[row])
+
+
+@pytest.mark.parametrize(
     ("pieces", "text"),
     [
         (["A", "Ġcaf", "Ã©"], "A café"),
+        (["A", "Ċ", "B"], "A\nB"),
+        (["▁a", "<0x0A>", "b"], "a\nb"),
         (["▁a", "▁ca", "fé"], "a café"),
         (["a", "ca", "##fé"], "a café"),
         (list("a|café"), "a café"),

@@ -46,6 +46,16 @@ def test_equal_runs_agree_even_with_no_tolerance():
     assert [each.titles[0] for each in found.pairs][:2] == ["lstm (level 0)", "lstm (level 1)"]
 
 
+@pytest.mark.parametrize(("back", "name"), [(0, "bias_ih_l0 + bias_hh_l0"), (0.5, "bias_hh_l0")])
+def test_a_gru_s_candidate_bias_is_named_once_even_if_the_sum_is_the_same(back, name):
+    gru = nnviz.GRU(3, 4, batch_first=True, seed=0)
+    other = copy.deepcopy(gru)
+    other.state_dict()["bias_hh_l0"][8:] += 0.5
+    other.state_dict()["bias_ih_l0"][8:] -= back
+    (found,) = nnviz.compare(nnviz.capture(gru, X), nnviz.capture(other, X)).parting.weights
+    assert (found.name, found.blocks) == (name, ("candidate",))
+
+
 def test_two_inputs_part_where_they_differ():
     other = changed(X, (1, 6, 2), 3.0)
     parting = on_two_inputs(classifier(), other).parting

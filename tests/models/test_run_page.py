@@ -17,6 +17,8 @@ from nnviz.models.pictures.overview import overview
 from nnviz.models.pictures.why import experiment_cards
 from nnviz.models.placing import middles
 from nnviz.views.blocks import Player
+from nnviz.views.model.dates.page import UPDATES
+from nnviz.views.model.dates.subject import subject_of
 from nnviz.views.uploads import Uploads
 from tests.support import pictured_models as models
 from tests.support.pictured_models import captured, noise
@@ -143,6 +145,18 @@ def test_ids_read_as_words_with_no_chances():
     run = models.generating()
     assert verdict(run) == " ".join(["the", "cat", "sat"][each] for each in run.output[0])
     assert "nv-chances" not in overview(run)
+
+
+def test_a_line_break_of_a_vocabulary_shows_as_one():
+    run = models.spelling([0, 1, 2, 1], ["Ġa", "Ċ", ".ĊĊ"])
+    assert "Ċ" not in overview(run)
+    assert ".↵↵" in overview(run)
+
+
+def test_an_export_names_a_decoder_s_queries():
+    subject = subject_of("3 May 1999", int(UPDATES.default))
+    page = run_page.run_html(subject.run, extras=subject.extras)
+    assert scenes(page)[list(subject.run).index("attention")]["labels"] == list("1999-05-03")
 
 
 def test_a_decoder_has_an_axis_of_its_own():

@@ -349,6 +349,16 @@ def mean_after_unpacking(broken):
     return padded(forward)
 
 
+@bug("reads_padding", "head", "the padding is 7 steps shorter")
+def mean_after_unpacking_by_a_list(broken):
+    def forward(m, lengths, x):
+        states = unpacked(m, x, lengths)
+        counts = states.shape[1] if broken else torch.tensor(lengths)[:, None]
+        return m.head(states.sum(1) / counts)
+
+    return net(forward), [LENGTHS.tolist(), series()], {"lengths": LENGTHS, "input": 1}
+
+
 @bug("reads_padding", "attention", "looks at the padding")
 def pooling_after_unpacking(broken):
     def forward(m, x, lengths):

@@ -1,7 +1,7 @@
 """How two layers' weights differ. Each usual slip of a port is tried, and named only if it fits."""
 
 from collections.abc import Callable, Iterator
-from itertools import permutations
+from itertools import combinations, product
 
 import numpy as np
 
@@ -18,12 +18,18 @@ _STRICTER = 10  # A weight is rounded once, where a result is rounded at every o
 def differing_weights(sides: Sides, names: tuple[str, str]) -> list[WeightDifference]:
     """Of the weights that both have, those that differ."""
     theirs, tolerance = sides.b.stage.weights, sides.tolerance / _STRICTER
-    found = [
-        _difference(ours, theirs[key], tolerance, names)
-        for key, ours in sides.a.stage.weights.items()
-        if key in theirs
-    ]
-    return [each for each in found if each]
+    found, told = [], set[tuple[str, str]]()
+    for key, ours in sides.a.stage.weights.items():
+        # A GRU's candidate has a bias that counts in a sum, and also by itself. It is named once.
+        is_told = any((ours.name, block) in told for block in ours.blocks)
+        if (
+            key in theirs
+            and not is_told
+            and (new := _difference(ours, theirs[key], tolerance, names))
+        ):
+            found.append(new)
+            told.update(product(ours.terms, new.blocks))
+    return found
 
 
 def _difference(
@@ -66,7 +72,7 @@ def _slips(
         for term, values in weight.terms.items():
             if close(own, values):
                 yield f"{name} has only {other_name}'s {term}."
-    for one, two in (pair for pair in permutations(range(a.ndim), 2) if pair[0] < pair[1]):
+    for one, two in combinations(range(a.ndim), 2):
         if close(a.swapaxes(one, two), b):
             axes = f", in axes {one} and {two}" if a.ndim > 2 else ""
             yield f"{second}'s is {first}'s transposed{axes}."

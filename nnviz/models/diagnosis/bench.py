@@ -13,7 +13,7 @@ from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.diagnosis.batch_axis import in_words, meant_axes
 from nnviz.models.diagnosis.findings import CannotTell
-from nnviz.models.diagnosis.guarded import Guarded
+from nnviz.models.diagnosis.guard import Guard
 from nnviz.models.diagnosis.layouts import ArrayLayout, Watch, layouts_of
 from nnviz.models.diagnosis.sequence import Sequence
 from nnviz.models.nesting import leaves
@@ -58,11 +58,12 @@ class Movement(NamedTuple):
 
 class Bench:
     def __init__(
-        self, live: Guarded, told: Told, lengths: list[int] | None, first: Pass | None = None
+        self, guard: Guard, told: Told, lengths: list[int] | None, first: Pass | None = None
     ) -> None:
-        self.live, self.lengths = live, lengths
-        self.first = recorder, output, calls = first or one_pass(live, {}, {})
-        settled = settle(live, {}, told, recorder, output)
+        live = guard.live
+        self.guard, self.live, self.lengths = guard, live, lengths
+        self.first = recorder, output, calls = first or one_pass(guard.run, {}, {})
+        settled = settle(live, guard.run, {}, told, recorder, output)
         if not (candidates := answer_candidates(output)):
             raise CannotTell("The model returned no array or tensor.")
         # A model may return a constant beside its answer, such as a spread that it has learned.
@@ -74,7 +75,7 @@ class Bench:
             known = settled.raw, recorder.follower.readings, (self.answer_mark.shadow, answer.shape)
             if (axes := meant_axes(*known, lengths)) != settled.raw.axes:
                 told = settled.told._replace(axes=in_words(axes, settled.raw.shape))
-                settled = settle(live, {}, told, recorder, output)
+                settled = settle(live, guard.run, {}, told, recorder, output)
         self.raw, self.run = settled.raw, record_of(live, settled, {}, {}, self.first)
         self.plain = Seen(answer, {name: each.call for name, each in calls.items()})
         self.is_repeatable = True
@@ -115,7 +116,7 @@ class Bench:
         follows = self.first.recorder.follows and attends
         recorder = Recorder(hooks or {}, keeps=recorded, follows=follows)
         try:
-            output = self.live.run_unless(changed, recorder, after_a_call, other_draws)
+            output = self.guard.run(changed, recorder, after_a_call, other_draws)
             calls = {name: each.call for name, each in recorder.calls().items()} if recorded else {}
             return Seen(leaves(output)[self._leaf], calls)
         except CannotTell:

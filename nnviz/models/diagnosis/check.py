@@ -7,7 +7,7 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from nnviz.models.capture import live_model
-from nnviz.models.diagnosis.experiments import checked_run
+from nnviz.models.diagnosis.experiments import checked_run, whole_numbers
 from nnviz.models.diagnosis.report import Report
 from nnviz.models.run import Run
 from nnviz.models.told import Told
@@ -34,6 +34,8 @@ def check(
     'rows_mix'
     """
     live = live_model(model, args, kwargs)
+    if lengths is not None:
+        live.take_list_as_input(whole_numbers(lengths))
     told = Told(input=None if input is None else live.input_named(input), axes=axes)
     run = Run.of(checked_run(live, told, lengths, causal))
     assert run.report is not None

@@ -11,7 +11,7 @@ from nnviz.core.errors import UserError
 from nnviz.models.diagnosis import future, padding, repeats, rows, values
 from nnviz.models.diagnosis.bench import Bench
 from nnviz.models.diagnosis.findings import CannotTell, Finding
-from nnviz.models.diagnosis.guarded import Guarded
+from nnviz.models.diagnosis.guard import Guard
 from nnviz.models.diagnosis.layouts import steps_of
 from nnviz.models.diagnosis.report import Report
 from nnviz.models.frameworks.live_model import LiveModel
@@ -32,9 +32,9 @@ EXPERIMENTS: dict[str, Callable[[Bench], Finding | str]] = {
 
 
 def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: bool) -> RunRecord:
-    guarded = Guarded(live)
+    guard = Guard(live)
     try:
-        bench = Bench(guarded, told, None if lengths is None else _whole_numbers(lengths))
+        bench = Bench(guard, told, None if lengths is None else whole_numbers(lengths))
     except CannotTell as reason:
         raise UserError(f"{reason} check needs an answer to watch.") from None
     _check_lengths(bench)
@@ -54,11 +54,11 @@ def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: 
                 findings.append(result)
             else:
                 checked[kind] = result
-    report = Report(findings, checked, unchecked, guarded.passes)
-    return replace(bench.run, live=live, report=report)
+    report = Report(findings, checked, unchecked, guard.passes)
+    return replace(bench.run, report=report)
 
 
-def _whole_numbers(lengths: ArrayLike) -> list[int]:
+def whole_numbers(lengths: ArrayLike) -> list[int]:
     given = as_copy(lengths, "lengths")
     is_a_list = np.squeeze(given).ndim <= 1 and given.size and given.dtype != bool
     if not is_a_list or (given % 1 != 0).any():

@@ -44,7 +44,7 @@ def along_the_answer(bench: Bench) -> Bench:
     others = [time for time, _ in bench.raw.others if time in bench.answer_mark.shadow]
     if has_steps or not others:
         return bench
-    decoder = Bench(bench.live, Told(input=others[-1].input), None, bench.first)
+    decoder = Bench(bench.guard, Told(input=others[-1].input), None, bench.first)
     decoder.is_repeatable = bench.is_repeatable
     has_steps = any(each.times is not None and each.is_followed for each in decoder.layouts(ANSWER))
     return decoder if has_steps else bench

@@ -89,7 +89,7 @@ def _without_padding(bench: Bench, is_told_by_value: bool) -> Finding | None:
     """Unpacking pads to the longest row, whatever the input had. So a short row becomes that."""
     lengths = np.unique(bench.sequence.is_real.sum(1))
     others = [each.array for n, each in enumerate(bench.live.inputs) if n != bench.raw.input]
-    # Lengths that cannot be cut with the rows, as in a list, would point past their ends.
+    # Lengths that cannot be cut with the rows, such as a global's, would point past their ends.
     can_cut = is_told_by_value or any(_is_lengths(bench, x) or _as_mask(bench, x) for x in others)
     short = lengths[:-1][lengths[:-1] > 1]
     if not can_cut or bench.rows_mix or not short.size:

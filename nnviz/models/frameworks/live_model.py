@@ -15,6 +15,7 @@ from nnviz.models.recorder import Recorder
 from nnviz.models.structure.readout import DeclaredAnswer
 
 Between = Callable[[], None] | None
+RunModel = Callable[[Mapping[int, Array], Recorder], Any]  # It does what `LiveModel.run` does.
 
 
 class Input(NamedTuple):
@@ -65,6 +66,12 @@ class LiveModel(ABC):
     def understudy(self, name: str, twin: Layer[Any]) -> Understudy | None:
         """A copy of `twin` that can take the calls of this module, if the framework has one."""
         return None
+
+    def take_list_as_input(self, numbers: Sequence[int]) -> None:  # noqa: B027
+        """Count an argument that lists just these numbers among the inputs, so that it can change.
+
+        A check must shorten the rows' lengths if the model unpacks by them, as only PyTorch does.
+        """
 
     def input_named(self, given: object) -> int:
         for exactly in True, False:

@@ -8,7 +8,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.models.mistakes.judging import in_words, judged_row
 from nnviz.models.pictures.forecast import forecast_picture, is_forecast
-from nnviz.models.prediction import Prediction, joined
+from nnviz.models.prediction import Prediction, as_word
 from nnviz.models.record import NO_NUMBERS, RunRecord
 from nnviz.models.structure.readout import IDS
 
@@ -25,11 +25,6 @@ def written(value: float, has_classes: bool) -> str:
     if 0.9995 <= value < 1:
         return ">99.9%"
     return f"{value:.1%}" if value > 0.99 or 0.0005 <= value < 0.01 else f"{value:.0%}"
-
-
-def as_word(label: str) -> str:
-    """A piece of a vocabulary, without the mark that it has for a space."""
-    return joined([label]) or " " if label.startswith(("Ġ", "▁")) else label
 
 
 def short(label: str, most: int = 40) -> str:
@@ -75,7 +70,7 @@ def _each_step(prediction: Prediction) -> str:
     else:
         counts = [(label, len(list(same))) for label, same in groupby(prediction.sequence)]
         words = ", ".join(
-            f"{'NaN' if label is None else label}{f' ×{count}' if count > 1 else ''}"
+            f"{'NaN' if label is None else as_word(label)}{f' ×{count}' if count > 1 else ''}"
             for label, count in counts
         )
     return (

@@ -9,11 +9,11 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.models.experiments.belief import belief_of
 from nnviz.models.pictures import rows
-from nnviz.models.pictures.answer import as_word, short, written
+from nnviz.models.pictures.answer import short, written
 from nnviz.models.pictures.curves import COLOURS, curve, drawing, limits_of
 from nnviz.models.pictures.forecast import is_narrow_signal
 from nnviz.models.placing import middles
-from nnviz.models.prediction import Prediction, joined
+from nnviz.models.prediction import Prediction, as_word, joined
 from nnviz.models.record import RunRecord
 from nnviz.models.structure.readout import IDS
 

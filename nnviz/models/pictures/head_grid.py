@@ -17,7 +17,7 @@ from nnviz.display.scene import NO_NAMES, Names
 from nnviz.layers.attention.record import AttentionRecord
 from nnviz.layers.attention.scene import WEIGHT
 from nnviz.models.pictures import thumbnail
-from nnviz.models.pictures.answer import as_word
+from nnviz.models.prediction import as_word
 
 NOT_A_CAUSE = (
     "A weight is not a cause: it says where a head looked, not that the answer needed what it read."

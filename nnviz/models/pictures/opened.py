@@ -12,8 +12,8 @@ from nnviz.display.properties import separator
 from nnviz.display.scene import Names, Position, Scene
 from nnviz.display.text import in_words, with_text
 from nnviz.layers.attention.record import AttentionRecord
-from nnviz.models.pictures.answer import as_word
 from nnviz.models.placing import middles
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.structure.clocks import Clock
@@ -107,6 +107,7 @@ def tokens_for(run: RunRecord, layer: RunLayer, row: int) -> list[str] | None:
     stretches = list(pairwise([0, *np.maximum.accumulate(homes[:, 1] + 1)]))
     if (np.diff(homes[homes[:, 1] >= 0, 1]) < 0).any():  # It reads the text in another order.
         stretches = [(max(first, 0), last + 1) for first, last in homes.tolist()]
+    tokens = list(map(as_word, tokens))
     between = separator(tokens)
     return [between.join(tokens[start:stop])[:_LONGEST_TOKEN] for start, stop in stretches]
 

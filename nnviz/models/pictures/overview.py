@@ -14,11 +14,12 @@ from nnviz.core.arrays import Array
 from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.experiments.timing import Timing
 from nnviz.models.pictures import rows, thumbnail
-from nnviz.models.pictures.answer import SHOWN, as_word, prediction_card, short
+from nnviz.models.pictures.answer import SHOWN, prediction_card, short
 from nnviz.models.pictures.answer_row import answer_row
 from nnviz.models.pictures.curves import COLOURS, MOST_POINTS, curve, drawing, limits_of
 from nnviz.models.pictures.forecast import is_narrow_signal
 from nnviz.models.pictures.tree import Tree
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 
 OPENS_BELOW = "Click a layer to open it below."

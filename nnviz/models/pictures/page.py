@@ -73,14 +73,14 @@ def run_html(
     for index, layer in sorted(
         enumerate(layers), key=lambda each: (each[0] != opening, *_urgency(each[1]))
     ):
-        if not layer.is_idle and (views := _views(run, layer, row, units)):
+        if not layer.is_idle and (views := _views(run, layer, row, units, extras)):
             if (size := size_of(script := _script(index, views))) <= room:
                 parts[index], room = script, room - size
             elif size <= whole_room:
                 crowded_out.add(layer.name)
 
     def other_row(other: int) -> str:
-        held = {n: _script(n, _views(run, layers[n], other, units)) for n in parts}
+        held = {n: _script(n, _views(run, layers[n], other, units, extras)) for n in parts}
         return "".join(f"<div>{each}</div>" for each in _of_row(run, other, extras, held))
 
     return wrap(page(parts, crowded_out, with_worst_rows(run, row, other_row, room, size_of)))
@@ -155,7 +155,9 @@ def _check_units(layers: Sequence[RunLayer], row: int, units: Sequence[int]) -> 
         raise UserError(f"units must be a list of some of 0 to {widest - 1}, not {units!r:.60}.")
 
 
-def _views(run: RunRecord, layer: RunLayer, row: int, units: Container[int] | None) -> str:
+def _views(
+    run: RunRecord, layer: RunLayer, row: int, units: Container[int] | None, extras: Extras
+) -> str:
     """Empty if the layer is too long for a file."""
     layer = replace(layer)  # The copy's trace is freed afterwards, which a long run needs.
     try:
@@ -170,7 +172,8 @@ def _views(run: RunRecord, layer: RunLayer, row: int, units: Container[int] | No
         chosen = [unit for unit in every if unit in units] if units is not None else []
         named = _named_units(run, layer, row, index) & set(every)
         where = replace(where, units=tuple(sorted({*(chosen or where.units), *named})))
-        names, scene = names_for(run, layer, row), scene_of(run, layer, where, True, row=row)
+        names = names_for(run, layer, row, extras.own_steps)
+        scene = scene_of(run, layer, where, True, row=row, own_steps=extras.own_steps)
         scene = with_mixing(scene, trace, where.row, names)
         views.append(view_json(scene, trace.figure(where, names)))
     return f"[{','.join(views)}]".replace("<", "\\u003c")

@@ -6,9 +6,10 @@ import numpy as np
 
 from nnviz.models.experiments.findings import Shares, Trial
 from nnviz.models.pictures import rows, thumbnail
-from nnviz.models.pictures.answer import as_word, short, written
+from nnviz.models.pictures.answer import short, written
 from nnviz.models.pictures.curves import curve, drawing, limits_of
 from nnviz.models.pictures.forecast import is_narrow_signal
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 
 _MOST_NUMBERED, _MOST_TITLED = 20, 10  # More columns than these have no room for such labels.

@@ -89,13 +89,13 @@ def clock_of(shadow: Shadow, shape: Shape, raw: RawAxes, declared: Axes | None =
     if declared is None:
         shadow, shape = _unfolded(shadow, shape, raw)
     time, rows = (shadow.get(raw.key(axis), NOWHERE) for axis in raw.axes)
-    own, ndim = shadow.get(OWN_STEPS, NOWHERE), len(shape)
+    own = shadow.get(OWN_STEPS, NOWHERE)
     if not any(key.input == raw.input for key in shadow):
         for their_time, their_rows in raw.others:
             own = own if OWN_STEPS in shadow else shadow.get(their_time, own)
             rows = shadow.get(their_rows, rows) if their_rows else rows
     if (axes := declared) is None:
-        batch = next((axis for axis in range(ndim) if sh.varies(rows, ndim, axis)), None)
+        batch = _batch_axis(rows, shape, raw.rows)
         axes = Axes(_step_axis([time, own], shape, batch), batch)
     order = None if axes.rows is None else _order(_along(rows, shape, axes.rows)[:, HOME], raw.rows)
     if axes.steps is None:
@@ -165,6 +165,19 @@ def _unfolded(shadow: Shadow, shape: Shape, raw: RawAxes) -> tuple[Shadow, Shape
                     new = (*shape[:axis], *sizes, *shape[axis + 1 :])
                     return sh.reshaped(shadow, shape, new), new
     return shadow, shape
+
+
+def _batch_axis(field: Array, shape: Shape, rows: int) -> int | None:
+    """The first axis along which the raw rows move, or else on which all but one are padding."""
+    for axis in range(len(shape)):
+        if sh.varies(field, len(shape), axis):
+            return axis
+    for axis, size in enumerate(shape):
+        if size == rows > 1:
+            homes = _along(field, shape, axis)[:, 1]
+            if (homes == np.arange(rows)).sum() == (homes != NONE).sum() == 1:
+                return axis
+    return None
 
 
 def _step_axis(fields: list[Array], shape: Shape, batch: int | None) -> int | None:

@@ -1,6 +1,6 @@
 """How a model's output is read as an answer. Experiments then read theirs alike."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -8,13 +8,14 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.core.listing import listed
 from nnviz.display.trace import Axes
 from nnviz.layers.recurrent.quantity import sigmoid
 from nnviz.models.nesting import leaves
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.clocks import Clock, RawAxes, clock_of, row_homes, row_of
 from nnviz.models.structure.follower import CHANCES, SCORES, Making, Mark
-from nnviz.models.structure.shadow import Shadow
+from nnviz.models.structure.shadow import Shadow, Shape
 
 ANSWERS = ("classes", "multilabel", "values", "steps", "ctc")
 # What the numbers are. Each of SEPARATE_LOGITS is a yes or a no of its own, and IDS are classes.
@@ -24,6 +25,12 @@ LOGITS, SEPARATE_LOGITS, PROBABILITIES, VALUES, IDS = (
     "probabilities",
     "values",
     "ids",
+)
+
+
+FROM_PADDING = (
+    "is read from the padding, so no input reaches it. After pad_packed_sequence, output[:, -1] "
+    "lies past the end of a shorter row. Take each row's own last step, or h_n."
 )
 
 
@@ -103,6 +110,8 @@ def answer_clock(
 ) -> Clock:
     clock = clock_of(shadow, array.shape, raw)
     shape, axes = clock.shape, clock.axes
+    if (rows := shadow.get(raw.key(raw.axes.rows))) is not None and (rows == sh.NONE).all():
+        raise NotKnown(f"Every row's answer {FROM_PADDING}")
     if raw.rows > 1 and (axes.rows is None or shape[axes.rows] != raw.rows):
         raise NotKnown(
             f"The input has {raw.rows} rows, but the output, of shape {array.shape}, has no axis "
@@ -126,13 +135,19 @@ def answer_clock(
     return clock
 
 
-def mixes_rows(shadow: Shadow, shape: tuple[int, ...], clock: Clock, raw: RawAxes) -> bool:
-    """Whether a row's answer was put together from several rows' values."""
-    if clock.axes.rows is None or raw.rows == 1:
-        return False
+def notes_on_rows(shadow: Shadow, shape: Shape, clock: Clock, raw: RawAxes) -> Iterator[str]:
+    """A row's answer should come from that row's values, and from no other's."""
+    if clock.axes.rows is None or raw.rows == 1 or clock.order is not None:
+        return
     shadow = sh.reshaped(shadow, shape, clock.shape)
-    homes = row_homes(shadow, clock.shape, raw, clock.axes.rows) if clock.order is None else None
-    return homes is not None and bool((homes[:, 0] != homes[:, 1]).any())
+    first, last = row_homes(shadow, clock.shape, raw, clock.axes.rows).T
+    if (first != last).any():
+        yield (
+            "A row's answer is put together from other rows' values. Look for a view or a "
+            "reshape where a transpose was meant."
+        )
+    if clock.is_exact and (empty := np.flatnonzero(last < 0).tolist()):
+        yield f"The answer of row{'s' * (len(empty) > 1)} {listed(empty)} {FROM_PADDING}"
 
 
 def without_padding(clock: Clock, lengths: Sequence[int] | None) -> Clock:

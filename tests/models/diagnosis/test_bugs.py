@@ -16,7 +16,7 @@ PRECISIONS = pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], i
 def checked(name, broken, dtype):
     torch.manual_seed(0)
     model, args, keywords = BUGS[name].make(broken)
-    args = [each.to(dtype) if each.is_floating_point() else each for each in args]
+    args = [each.to(dtype) if torch.as_tensor(each).is_floating_point() else each for each in args]
     calls = []
     model.to(dtype).register_forward_pre_hook(lambda *_, add=calls.append: add(1))
     before = state_of(model)

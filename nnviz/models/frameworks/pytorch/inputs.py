@@ -1,6 +1,8 @@
 """A PyTorch model's arguments as inputs, and fresh copies of them for each pass."""
 
 from collections.abc import Callable, Mapping
+from itertools import count
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -25,38 +27,51 @@ def _is_a_batch(value: object) -> bool:
     return is_alike and (isinstance(value, list) or len(set(map(len, value))) > 1)
 
 
+def _is_listed_numbers(value: Any) -> bool:
+    return type(value) in (list, tuple) and all(isinstance(each, Integral) for each in value)
+
+
 class TorchInputs:
     def __init__(self, args: Any, kwargs: Mapping[str, Any], function: Callable[..., Any]) -> None:
-        self._given = {"args": dict(enumerate(args)), "kwargs": dict(kwargs)}
-        found = named_leaves(self._given, self._is_input)
-        self.inputs = [Input(names_of(path, function), _array_of(leaf)) for path, leaf in found]
+        self._function = function
+        self.listed: list[int] | None = None  # A list of just these numbers is an input too.
+        given = {"args": dict(enumerate(args)), "kwargs": dict(kwargs)}
         # The caller may overwrite the arguments before an experiment.
-        self._given = self._with({})
+        self._given = mapped(given, lambda leaf: _like(leaf, None), self._is_input)
 
-    @staticmethod
-    def _is_input(value: object) -> bool:
+    def _is_input(self, value: Any) -> bool:
+        if _is_listed_numbers(value):
+            return list(value) == self.listed
         return is_tensor(value) or is_array(value) or _is_a_batch(value)
 
-    def _with(self, changed: Mapping[int, Array]) -> Any:
-        arrays = iter(changed.get(number) for number in range(len(self.inputs)))
-        return mapped(self._given, lambda leaf: _like(leaf, next(arrays)), self._is_input)
+    def inputs(self) -> list[Input]:
+        found = named_leaves(self._given, self._is_input)
+        return [Input(names_of(path, self._function), _array_of(leaf)) for path, leaf in found]
 
     def fresh(
         self, changed: Mapping[int, Array], follower: Follower | None
     ) -> tuple[list[Any], dict[str, Any]]:
         """Arguments that the model may overwrite. The follower is told where each comes from."""
-        given = self._with(changed)
-        for number, (_, leaf) in enumerate(named_leaves(given, self._is_input) if follower else ()):
-            assert follower is not None
-            shape = follower.shapes[number]
-            for tensor, shadow in _parts(leaf, sh.of_input(number, shape), shape):
-                follower.set_mark(tensor, Mark(shadow))
+        numbers = count()
+
+        def copy_of(leaf: Any) -> Any:
+            number = next(numbers)
+            copy = _like(leaf, changed.get(number))
+            if follower and not _is_listed_numbers(leaf):
+                shape = follower.shapes[number]
+                for tensor, shadow in _parts(copy, sh.of_input(number, shape), shape):
+                    follower.set_mark(tensor, Mark(shadow))
+            return copy
+
+        given = mapped(self._given, copy_of, self._is_input)
         return list(given["args"].values()), given["kwargs"]
 
 
 def _array_of(leaf: Any) -> Array:
-    if is_array(leaf) or is_tensor(leaf):
-        return leaf.copy() if is_array(leaf) else to_array(leaf)
+    if is_tensor(leaf):
+        return to_array(leaf)
+    if not _is_a_batch(leaf):
+        return np.array(leaf)
     rows = list(map(to_array, leaf))
     padded = np.zeros((len(rows), max(map(len, rows)), *rows[0].shape[1:]), rows[0].dtype)
     for place, row in zip(padded, rows, strict=True):
@@ -68,6 +83,8 @@ def _like(leaf: Any, array: Array | None) -> Any:
     """A copy of an input, with other values if any are given."""
     if is_array(leaf):
         return leaf.copy() if array is None else array.astype(leaf.dtype)
+    if _is_listed_numbers(leaf):
+        return type(leaf)(leaf if array is None else array.tolist())
     if _is_a_batch(leaf):
         rows = [None if array is None else array[n, : len(each)] for n, each in enumerate(leaf)]
         return type(leaf)(map(_like, leaf, rows))

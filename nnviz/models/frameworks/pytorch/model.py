@@ -65,7 +65,7 @@ class TorchModel(LiveModel):
         self.title += "" if method in ("__call__", "forward") else f".{method}"
         function = owner.forward if method == "__call__" else model
         self._arguments = TorchInputs(args, in_signature_order(function, kwargs), function)
-        self.inputs, self.declared = self._arguments.inputs, hugging_face.declared_by(owner)
+        self.inputs, self.declared = self._arguments.inputs(), hugging_face.declared_by(owner)
         self._known = Known()
         if not self.inputs:
             raise UserError("capture needs the model's input tensor, as in capture(model, x).")
@@ -75,6 +75,10 @@ class TorchModel(LiveModel):
 
     def parts(self) -> Iterable[object]:
         return [each for each in self._model.modules() if not is_script(each)]
+
+    def take_list_as_input(self, numbers: Sequence[int]) -> None:
+        self._arguments.listed = list(numbers)
+        self.inputs = self._arguments.inputs()
 
     def understudy(self, name: str, twin: Layer[Any]) -> Understudy | None:
         return torch_understudy(dict(self._model.named_modules()).get(name), twin)
