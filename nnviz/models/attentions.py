@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.listing import long_list
+from nnviz.models.recorder import module_name
 from nnviz.models.run_layer import RunLayer
 
 
@@ -42,7 +43,7 @@ class Attentions(Mapping[str, Any]):
         found: list[list[RunLayer]] = []
         by_module: dict[str, list[list[RunLayer]]] = {}
         for name, layer in self.layers.items():
-            earlier = by_module.setdefault(name.partition("#")[0], [])
+            earlier = by_module.setdefault(module_name(name), [])
             # One module may attend to a few things in each step, such as itself and the encoder.
             loop = next((each for each in earlier[:-5:-1] if _carries_on(each[-1], layer)), None)
             if loop is None:

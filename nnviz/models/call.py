@@ -139,6 +139,10 @@ class Call:
         return self.results[-count:] if 0 < count <= len(self.results) else ()
 
 
+def subclass_doubt(kind: type) -> str:
+    return f"{kind.__name__} is a subclass, and may compute something else."
+
+
 def results_of(trace: LayerTrace, call: Call) -> list[Array]:
     """The twin's counterpart of each array that the call returned."""
     return trace.as_returned([each.shape for each in call.results])

@@ -46,8 +46,8 @@ def check(call: Call, form: Form | None = None) -> Agreement:
         trace = call.recipe.trace()
     except UserError as error:
         return Agreement(None, cause=f"nnviz cannot repeat its call. {call.doubt or error}")
-    ours, precision = results_of(trace, call), PRECISIONS[call.precision]
-    ours = form([trace.output, *trace.final_states()]) if form else ours
+    precision = PRECISIONS[call.precision]
+    ours = form([trace.output, *trace.final_states()]) if form else results_of(trace, call)
     if [each.shape for each in ours] != [each.shape for each in call.results]:
         return Agreement(
             None, cause=f"Its results have other shapes than a {trace.name}'s. {doubt}"
@@ -62,6 +62,17 @@ def check(call: Call, form: Form | None = None) -> Agreement:
     return Agreement(
         None, cause=f"Its results differ from a {trace.name}'s by {gap:.2g} of their size. {doubt}"
     )
+
+
+def checked(call: Call) -> Call:
+    """The call with its twin's trace, if that agrees with it."""
+    verdict = check(call)
+    return replace(call, trace=verdict.trace, tolerance=verdict.tolerance)
+
+
+def precision_named(name: str) -> str:
+    """A layer that gives whole numbers is held to the tolerance of float32."""
+    return name if name in PRECISIONS else "float32"
 
 
 @np.errstate(all="ignore")

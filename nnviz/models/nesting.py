@@ -29,9 +29,9 @@ def mapped(
     if isinstance(value, tuple | list):
         items = [mapped(each, change, is_leaf) for each in value]
         return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
-    if fields := _attributes(value):
+    if attributes := named_parts(value):
         twin = copy.copy(value)
-        for name, each in fields.items():
+        for name, each in attributes.items():
             object.__setattr__(twin, name, mapped(each, change, is_leaf))
         return twin
     return value
@@ -51,10 +51,13 @@ def _mapping_like(old: Mapping[Any, Any], items: dict[Any, Any]) -> Any:
     return twin
 
 
-def _attributes(value: Any) -> Mapping[str, Any]:
+def named_parts(value: Any) -> Mapping[Any, Any] | None:
+    """What a mapping, a dataclass or a namespace holds. It is None for anything else."""
+    if isinstance(value, Mapping):
+        return value
     if is_dataclass(value) and not isinstance(value, type):
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    return vars(value) if isinstance(value, SimpleNamespace) else {}
+    return vars(value) if isinstance(value, SimpleNamespace) else None
 
 
 def named_leaves(value: Any, is_leaf: Callable[[Any], bool] = is_array) -> list[tuple[Path, Any]]:
@@ -65,7 +68,7 @@ def named_leaves(value: Any, is_leaf: Callable[[Any], bool] = is_array) -> list[
     if isinstance(value, tuple | list):
         parts = zip(getattr(value, "_fields", range(len(value))), value, strict=True)
     else:
-        parts = (value if isinstance(value, Mapping) else _attributes(value)).items()
+        parts = (named_parts(value) or {}).items()
     return [
         ((key, *path), leaf) for key, each in parts for path, leaf in named_leaves(each, is_leaf)
     ]

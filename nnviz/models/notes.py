@@ -11,6 +11,7 @@ from nnviz.core.listing import long_list
 from nnviz.layers.recurrent.saturation import MOSTLY
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.record import RunRecord
+from nnviz.models.recorder import module_name
 
 RESCALING = "run.rescaled(mean, scale) runs the model on (x − mean) / scale."
 
@@ -36,7 +37,7 @@ def about(run: RunRecord, precisions: Mapping[str, str], lost_at: str) -> list[s
 def _boxes(run: RunRecord) -> list[str]:
     """A module is named once, however often it was called."""
     causes = {
-        name.partition("#")[0]: layer
+        module_name(name): layer
         for name, layer in reversed(list(run.layers.items()))
         if layer.cause
     }

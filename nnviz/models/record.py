@@ -21,7 +21,7 @@ from nnviz.models.experiments.findings import Belief, Experiment
 from nnviz.models.experiments.forcing import Forcing
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.prediction import Prediction, likeliest
-from nnviz.models.recorder import ModelHooks, Recorder
+from nnviz.models.recorder import ModelHooks, Recorder, module_name
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.structure.clocks import by_step
 from nnviz.models.structure.readout import IDS, PROBABILITIES, SEPARATE_LOGITS, VALUES, Readout
@@ -105,7 +105,7 @@ class RunRecord(Mapping[str, Any]):
         forced: dict[tuple[str, Force], list[RunLayer]] = {}
         for name, force in self.forcing.forces if self.forcing else ():
             if layer := layers.get(name):
-                module = name.partition("#")[0] if layer.is_attention else name
+                module = module_name(name) if layer.is_attention else name
                 calls = forced.setdefault((module, force), [])
                 calls += [] if layer in calls else [layer]
         for (_, force), calls in forced.items():

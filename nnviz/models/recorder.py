@@ -67,7 +67,7 @@ class Recorder:
         self.failure: Exception | None = None  # This error is nnviz's or a hook's, not the model's.
         self.latest = ""  # This is the run's name for the call that was added last.
         self.saw_another_thread = False
-        self._has_unmasked = False  # A hook let the latest attention read past its mask.
+        self._is_trail_lost = False  # Since `carry_over`, a hook may have mixed in anything.
         self._thread = threading.get_ident()
         self._frames: list[StackFrame] = []
         self._chains: list[_Chain] = []
@@ -75,11 +75,11 @@ class Recorder:
         self._block_calls: Counter[str] = Counter()
         self._by_layer: dict[str, list[_Chain]] = {}
         self._made: dict[Hashable, Any] = {}
-        self._hooked = {name.partition("#")[0] for name in hooks}
+        self.hooked = set(map(module_name, hooks))
 
     def wants(self, name: str) -> bool:
         """Whether this layer's calls matter. A framework may skip the others."""
-        return self.keeps or name in self._hooked
+        return self.keeps or name in self.hooked
 
     def is_listening(self) -> bool:
         """Another thread's call of the model is neither recorded nor hooked."""
@@ -122,8 +122,9 @@ class Recorder:
             raise
 
     def add_block(self, frame: StackFrame, call: Call) -> None:
-        """The model itself is no block."""
+        """Only a block's output is kept. The model itself is no block."""
         if frame.name and self.keeps:
+            call = replace(call, input=None, results=call.results[:1])
             self._block_calls[frame.name] += 1
             frame.listed_as = _numbered(frame.name, self._block_calls[frame.name])
             self._blocks.append(_Chain(frame.listed_as, list(self._frames), [call]))
@@ -137,7 +138,7 @@ class Recorder:
         """
         if self._frames and is_part:
             self._frames[-1].has_parts = True
-        chain, self._has_unmasked = self._chain_for(call), False
+        chain = self._chain_for(call)
         if hooks := self.hooks.get(chain.name):
             call = self._under_hooks(call, chain, hooks)
         chain.calls.append(call)
@@ -150,13 +151,14 @@ class Recorder:
                 self.follower.set_making(each, Making(making.form, chain.name))
         return list(call.results) if hooks else None
 
-    def carry_over(self, old: Sequence[Any], new: Sequence[Any], has_gates: bool) -> None:
-        """A hook's results replace a layer's. One on the output may have done anything."""
+    def carry_over(self, old: Sequence[Any], new: Sequence[Any]) -> None:
+        """The framework calls this once it has put a hook's results in place of a layer's."""
         for before, after in zip(old, new, strict=True) if self.follows else ():
             shadow, making = self.follower.mark_of(before)
-            if self._has_unmasked or (not has_gates and self.replaced_outputs):
+            if self._is_trail_lost:
                 shadow = sh.mixed([shadow, self.follower.lose("a hook", [Mark(shadow)]).shadow])
             self.follower.set_mark(after, Mark(shadow, making))
+        self._is_trail_lost = False
 
     def _chain_for(self, call: Call) -> _Chain:
         chains = self._by_layer.setdefault(call.name, [])
@@ -172,14 +174,16 @@ class Recorder:
         is_on_output = call.is_attention and OUTPUT in hooks
         if call.recipe is None or not call.recipe.twin.hookable() or is_on_output:
             hooked = _with_output_hook(call, chain.name, hooks)
-            self.replaced_outputs += [] if hooked is call else [chain.name]
+            if hooked is not call:
+                self.replaced_outputs.append(chain.name)
+                self._is_trail_lost = True
             return hooked
         if self.keeps and (verdict := check(call)).trace is None:
             raise UserError(f"{chain.name!r} cannot be opened, so it has no gates. {verdict.cause}")
         recipe, trace = call.recipe.hooked(list(hooks.items()), chain.steps)
         chain.steps += trace.steps
         if self.follows and is_unmasked(trace):
-            call, self._has_unmasked = replace(call, mark=self.follower.unknown()), True
+            call, self._is_trail_lost = replace(call, mark=self.follower.unknown()), True
         return replace(call, recipe=recipe, results=results_of(trace, call), trace=None)
 
     def blocks(self) -> dict[str, ListedCall]:
@@ -198,6 +202,11 @@ class Recorder:
 
 def _numbered(name: str, call: int) -> str:
     return name if call == 1 else f"{name}#{call}"
+
+
+def module_name(name: str) -> str:
+    """For "decoder#2", which is that module's second call, it is "decoder"."""
+    return name.partition("#")[0]
 
 
 def _listed(chain: _Chain) -> tuple[str, ListedCall]:

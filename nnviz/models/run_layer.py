@@ -71,6 +71,10 @@ class RunLayer:
         """They come from the twin, so that a saved layer need not be traced."""
         return [(0, False)] if self.recipe is None else self.recipe.places
 
+    @property
+    def reads_backward(self) -> bool:
+        return any(reverse for _, reverse in self.places)
+
     def workload(self) -> dict[str, int]:
         """What opening it would take, under the names of the app's limits."""
         if self.recipe is None:

@@ -17,7 +17,7 @@ from nnviz.models.structure.clocks import RawAxes, row_of
 from nnviz.models.structure.follower import Mark, Reader
 from nnviz.models.structure.probing import probed_rows
 from nnviz.models.structure.readout import DeclaredAnswer, NotKnown, Readout
-from nnviz.models.structure.shadow import DOUBT, Key
+from nnviz.models.structure.shadow import DOUBT, Key, Shadow
 from nnviz.models.told import Told
 
 TIME, ANSWER = "time", "answer"  # These are the things that may not be known.
@@ -65,7 +65,10 @@ def settle(
         raw, are_rows_known = RawAxes(number, shape, axes.named_axes(told.axes, shape)), True
     else:
         raw, are_rows_known = axes.raw_axes(
-            *(follower, number, first, live.declared.batch_axis),
+            follower,
+            number,
+            first,
+            live.declared.batch_axis,
             tokens=max(map(len, told.tokens)) if told.tokens else None,
             answers_each_step=kind is not None and kind.kind in ("steps", "ctc"),
             separates=lambda axis: probed(candidates[0], axis) is not None,
@@ -113,8 +116,7 @@ def _check_axes(settled: Settled, are_rows_known: bool) -> None:
         settled.unknown[TIME] = f"No layer says which axis {of_input}, is time. {fix}"
     if tokens is None:
         return
-    longest = max(map(len, tokens))
-    steps = 1 if raw.axes.steps is None else raw.shape[raw.axes.steps]
+    longest, steps = max(map(len, tokens)), raw.steps
     # Only a padded batch has rows that are shorter than the input.
     if len(tokens) <= raw.rows and (longest == steps or (longest < steps and raw.rows > 1)):
         return
@@ -141,7 +143,7 @@ def _read_answer(
     kind: DeclaredAnswer | None,
     offered: Sequence[str] | None,
     logits: Sequence[int],
-    paddings: Any,
+    paddings: Sequence[tuple[Shadow, Array]],
 ) -> None:
     """The answer is the first array that fits the labels."""
     raw, labels, tokens = settled.raw, settled.labels, settled.told.tokens

@@ -74,6 +74,11 @@ def test_a_force_that_reads_past_the_mask_ends_the_claim_of_a_causal_reach():
     assert not forced.layers["block1.norm2"].clock.is_exact
 
 
+def test_a_hook_on_an_attentions_output_ends_that_claim_too():
+    hooks = {NAMES[0]: {"output": lambda event: event.value[:, ::-1]}}
+    with pytest.warns(UserWarning, match="through a hook"):
+        run = nnviz.capture(Transformer(), IDS, hooks=hooks)
+    assert not run.layers["block1.norm2"].clock.is_exact
 @pytest.mark.parametrize(
     "call",
     [

@@ -6,6 +6,7 @@ from nnviz.core.arrays import Array
 from nnviz.layers.pointwise.softmax import softmax
 from nnviz.layers.recurrent.quantity import sigmoid
 from nnviz.layers.stage import Recorded
+from nnviz.models.comparing.findings import RunNames
 from nnviz.models.comparing.measuring import Measure, last_step, shared
 from nnviz.models.comparing.pieces import arranged, in_order, is_vague, real_steps, tolerance_for
 from nnviz.models.nesting import leaves
@@ -17,7 +18,7 @@ ANSWER = "answer"
 Runs = tuple[RunRecord, RunRecord]
 
 
-def swapped_axes(runs: Runs, names: tuple[str, str]) -> str:
+def swapped_axes(runs: Runs, names: RunNames) -> str:
     """A sentence, if the models read one and the same array along different axes."""
     a, b = runs
     if a.axes == b.axes or None in (*a.axes, *b.axes) or not np.array_equal(a.input, b.input):
@@ -28,7 +29,7 @@ def swapped_axes(runs: Runs, names: tuple[str, str]) -> str:
     )
 
 
-def raw_inputs(runs: Runs, names: tuple[str, str], notes: list[str]) -> Measure | None:
+def raw_inputs(runs: Runs, names: RunNames, notes: list[str]) -> Measure | None:
     a, b = runs
     ours, theirs = (arranged(run.input, run.axes) for run in runs)
     if a.input.shape == b.input.shape and None in (*a.axes, *b.axes):
@@ -49,7 +50,7 @@ def raw_inputs(runs: Runs, names: tuple[str, str], notes: list[str]) -> Measure 
 
 
 def answers(
-    runs: Runs, names: tuple[str, str], notes: list[str], tolerance: float, size: float
+    runs: Runs, names: RunNames, notes: list[str], tolerance: float, size: float
 ) -> Measure | None:
     ours, theirs = map(_answer, runs)
     if ours is None or theirs is None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnviz.models.checking import sensitivity
 from nnviz.models.comparing import findings as kinds
-from nnviz.models.comparing.findings import WeightDifference
+from nnviz.models.comparing.findings import RunNames, WeightDifference
 from nnviz.models.comparing.measuring import Measure, Sides, are_close, distance, shared
 from nnviz.models.comparing.pieces import in_order, largest
 from nnviz.models.comparing.weights import differing_weights
@@ -22,7 +22,7 @@ class Causes(NamedTuple):
     reasons: tuple[str, ...]
 
 
-def causes_at(sides: Sides, measure: Measure, names: tuple[str, str]) -> Causes:
+def causes_at(sides: Sides, measure: Measure, names: RunNames) -> Causes:
     """`measure` is the quantity that differs first."""
     inputs, weights = sides.inputs(), differing_weights(sides, names)
     found = dict(_seen(sides, measure, inputs, names))
@@ -51,7 +51,7 @@ def causes_at(sides: Sides, measure: Measure, names: tuple[str, str]) -> Causes:
 
 
 def _seen(
-    sides: Sides, measure: Measure, inputs: Measure | None, names: tuple[str, str]
+    sides: Sides, measure: Measure, inputs: Measure | None, names: RunNames
 ) -> Iterator[tuple[str, str]]:
     a, b = sides.a, sides.b
     if inputs and inputs.first:
@@ -74,13 +74,13 @@ def _seen(
                 yield kinds.STATE, "They start from different states."
     if a.stage.mask is not None and b.stage.mask is not None and measure.of.is_by_key:
         is_other = distance(*shared(a.stage.mask, b.stage.mask)).max(axis=(1, 3), initial=0) > 1e-3
-        if is_other[measure.is_real].any() if is_other.shape == measure.is_real.shape else False:
+        if is_other.shape == measure.is_real.shape and is_other[measure.is_real].any():
             yield kinds.MASK, "Their masks differ."
     if hooked := [name for name, each in zip(names, (a, b), strict=True) if each.is_hooked]:
         yield kinds.HOOK, f"A hook or a force acts on it in {' and '.join(hooked)}."
 
 
-def _options(sides: Sides, names: tuple[str, str], is_explained: bool) -> str:
+def _options(sides: Sides, names: RunNames, is_explained: bool) -> str:
     ours, theirs = sides.a.stage.options, sides.b.stage.options
     return "; ".join(
         f"{name} is {ours[name]!r} in {names[0]} and {theirs[name]!r} in {names[1]}"
@@ -102,7 +102,7 @@ def _last_resorts(sides: Sides, inputs: Measure) -> Iterator[tuple[str, str]]:
             yield kinds.ROUNDING, f"The inputs are only {gap:.1g} apart, but it amplifies that."
 
 
-def _unseen(sides: Sides, names: tuple[str, str]) -> str:
+def _unseen(sides: Sides, names: RunNames) -> str:
     named = list(zip(names, (sides.a, sides.b), strict=True))
     if boxes := [name for name, each in named if not each.layer.is_opened]:
         return f"It is a plain box in {' and '.join(boxes)}, so any weights cannot be compared."

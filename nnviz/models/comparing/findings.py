@@ -11,6 +11,9 @@ HOOK, ROUNDING = "hook", "rounding"
 CAUSES = INPUT, LENGTH, PADDING, WEIGHTS, OPTIONS, STATE, MASK, HOOK, ROUNDING
 
 
+RunNames = tuple[str, str]  # These are what the words call the two runs.
+
+
 class Gaps(NamedTuple):
     """How far apart one quantity is, as a share of its largest value. A lone NaN counts as ∞."""
 
@@ -105,7 +108,7 @@ class Parting:
 class ComparisonFindings:
     """`Comparison` adds the words and the picture."""
 
-    names: tuple[str, str]  # These are what the words call the two runs.
+    names: RunNames
     titles: tuple[str, str]  # These say what each is a run of.
     inputs: Gaps | None  # It is None if the two inputs cannot be compared.
     pairs: tuple[Pair, ...]  # They stand in the first run's order.

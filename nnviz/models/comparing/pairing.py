@@ -13,6 +13,7 @@ from nnviz.models.comparing.fusing import fused
 from nnviz.models.comparing.measuring import Sides, are_close, last_step
 from nnviz.models.comparing.pieces import Piece
 from nnviz.models.record import RunRecord
+from nnviz.models.recorder import module_name
 
 _SAMPLED = 12  # So many numbers of each array pick the candidates, which are then checked whole.
 
@@ -21,6 +22,10 @@ class Pairing(NamedTuple):
     pairs: list[tuple[Sides, str]]  # Each has its basis, and they stand in the first run's order.
     a: list[Piece]  # These are all the pieces, with any that were fused as one.
     b: list[Piece]
+
+    def unpaired(self, pieces: list[Piece]) -> list[Piece]:
+        paired = {piece for sides, _ in self.pairs for piece in (sides.a, sides.b)}
+        return [each for each in pieces if each not in paired]
 
 
 def pair_up(runs: tuple[RunRecord, RunRecord], a: list[Piece], b: list[Piece]) -> Pairing:
@@ -37,7 +42,7 @@ def pair_up(runs: tuple[RunRecord, RunRecord], a: list[Piece], b: list[Piece]) -
 def _are_of_one_model(a: RunRecord, b: RunRecord) -> bool:
     """Names such as "0" or "dense_1" recur among models, so all must fit before one counts."""
     first, second = (
-        {(name.partition("#")[0], each.kind) for name, each in run.layers.items()} for run in (a, b)
+        {(module_name(name), each.kind) for name, each in run.layers.items()} for run in (a, b)
     )
     if first == second:
         return True

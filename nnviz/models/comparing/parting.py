@@ -2,7 +2,7 @@
 
 from nnviz.core.arrays import Array
 from nnviz.models.comparing.causes import Causes, causes_at
-from nnviz.models.comparing.findings import Curves, Gaps, Pair, Parting
+from nnviz.models.comparing.findings import Curves, Gaps, Pair, Parting, RunNames
 from nnviz.models.comparing.fusing import with_makers
 from nnviz.models.comparing.measuring import Measure, Sides, gaps_of
 from nnviz.models.comparing.pairing import Pairing
@@ -11,7 +11,7 @@ from nnviz.models.structure.clocks import Clock
 _CURVE = 200  # A curve has up to this many steps or units, around the parting.
 
 
-def parting_in(pair: Pair, sides: Sides, pairing: Pairing, names: tuple[str, str]) -> Parting:
+def parting_in(pair: Pair, sides: Sides, pairing: Pairing, names: RunNames) -> Parting:
     measures = sides.quantities()
     if sides.a.stage.weights:
         sides = sides._replace(b=with_makers(sides.b, pairing.b))

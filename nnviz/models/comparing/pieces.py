@@ -15,7 +15,7 @@ from nnviz.models.checking import PRECISIONS
 from nnviz.models.comparing.findings import title_of
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
-from nnviz.models.structure.clocks import Clock
+from nnviz.models.structure.clocks import Clock, by_row_and_step
 
 # Keras's and ONNX's words, so that a MaxPooling1D is known for the same kind as a MaxPool1d.
 _SPELLINGS = {r"1d$|[^a-z]": "", "pooling": "pool", "average": "avg", "normalization": "norm"}
@@ -54,12 +54,9 @@ class Piece:
 
     def steps_read(self, row: int) -> Array:
         """True at each step that it worked on. One that is not told of padding reads that too."""
-        idle = self.stage.idle
-        return (
-            np.ones_like(self.is_real[row])
-            if idle is None
-            else ~in_order(idle, self.layer.clock)[row]
-        )
+        if self.stage.idle is None:
+            return np.ones_like(self.is_real[row])
+        return ~in_order(self.stage.idle, self.layer.clock)[row]
 
     def recorded(self) -> list[Recorded]:
         clock = self.layer.clock
@@ -74,10 +71,7 @@ def largest(array: Array) -> float:
 
 def arranged(array: Array, axes: Axes) -> Array:
     """As (rows, steps, units). A complex number counts as two units."""
-    leading = [axis for axis in (axes.rows, axes.steps) if axis is not None]
-    moved = np.moveaxis(array, leading, range(len(leading)))
-    sizes = [1 if axis is None else array.shape[axis] for axis in (axes.rows, axes.steps)]
-    moved = moved.reshape(*sizes, math.prod(moved.shape[len(leading) :]))
+    moved = by_row_and_step(array, axes)
     return np.concatenate([moved.real, moved.imag], 2) if np.iscomplexobj(moved) else moved
 
 

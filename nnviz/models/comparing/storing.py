@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import asdict, is_dataclass
+from dataclasses import is_dataclass
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -11,10 +11,6 @@ from nnviz.models.comparing.findings import BASES, CAUSES, MOST_STRETCHES, Compa
 
 MOST_KEPT = 8  # A run keeps this many of its latest comparisons.
 _fields: Callable[[Any], dict[str, Any]] = cache(get_type_hints)
-
-
-def written(every: list[ComparisonFindings]) -> list[dict[str, Any]]:
-    return list(map(asdict, every))
 
 
 def read(said: Any) -> list[ComparisonFindings]:

@@ -17,6 +17,7 @@ from nnviz.models.comparing.findings import (
     ComparisonFindings,
     Pair,
     Parting,
+    RunNames,
 )
 from nnviz.models.comparing.measuring import Measure, Sides, gaps_of
 from nnviz.models.comparing.pairing import Pairing, pair_up
@@ -25,8 +26,6 @@ from nnviz.models.comparing.pieces import Piece, pieces_of, tolerance_for
 from nnviz.models.comparing.weights import differing_weights
 from nnviz.models.record import RunRecord
 from nnviz.models.structure.clocks import Clock
-
-Names = tuple[str, str]
 
 
 class _Verdict(NamedTuple):
@@ -40,7 +39,7 @@ class _Verdict(NamedTuple):
 def compare_runs(
     a: RunRecord,
     b: RunRecord,
-    names: Names = ("A", "B"),
+    names: RunNames = ("A", "B"),
     tolerance: float | None = None,
     shut: tuple[Container[str], Container[str]] = ((), ()),
 ) -> ComparisonFindings:
@@ -81,24 +80,22 @@ def compare_runs(
         else:
             agreeing = next((each.sides for each in reversed(before) if not each.differs), None)
             parting = _with_origin(parting, pairing, agreeing, at, names)
-    paired = {piece for sides, _ in pairing.pairs for piece in (sides.a, sides.b)}
-    alone = [_unpaired(pieces, paired) for pieces in (pairing.a, pairing.b)]
     return ComparisonFindings(
         names=names,
         titles=(a.title, b.title),
         inputs=gaps_of("input", [inputs]) if inputs else None,
         pairs=tuple(each.pair for each in verdicts),
         answers=gaps_of(answers.ANSWER, [answer]) if answer else None,
-        unpaired=(alone[0], alone[1]),
+        unpaired=(_unpaired(pairing.a, pairing), _unpaired(pairing.b, pairing)),
         parting=parting,
         notes=(*notes, *_notes(before, names)),
     )
 
 
-def _unpaired(pieces: list[Piece], paired: Container[Piece]) -> tuple[str, ...]:
+def _unpaired(pieces: list[Piece], pairing: Pairing) -> tuple[str, ...]:
     """A dropout computes nothing here, so it comes last."""
-    ranked = sorted(pieces, key=lambda each: each.layer.is_idle)
-    return tuple(each.title for each in ranked if each not in paired)
+    ranked = sorted(pairing.unpaired(pieces), key=lambda each: each.layer.is_idle)
+    return tuple(each.title for each in ranked)
 
 
 def _differs(measure: Measure, have_same_length: bool) -> bool:
@@ -139,15 +136,14 @@ def _read_alike(first: Piece, second: Piece) -> bool:
 
 
 def _with_origin(
-    parting: Parting, pairing: Pairing, last: Sides | None, at: Sides | None, names: Names
+    parting: Parting, pairing: Pairing, last: Sides | None, at: Sides | None, names: RunNames
 ) -> Parting:
     """For a difference that no pair has made. `last` still agrees, and `at` no longer does."""
-    paired = {piece for sides, _ in pairing.pairs for piece in (sides.a, sides.b)}
 
     def between(pieces: list[Piece], side: int) -> list[str]:
         start = pieces.index((last.a, last.b)[side]) if last else 0
         stop = pieces.index((at.a, at.b)[side]) if at else len(pieces)
-        return [e.title for e in pieces[start:stop] if e not in paired and not e.layer.is_idle]
+        return [e.title for e in pairing.unpaired(pieces[start:stop]) if not e.layer.is_idle]
 
     said, causes = [f"They still agree at {last.a.title!r}."] if last else [], parting.causes
     ours, theirs = (last.a.output.shape[1], last.b.output.shape[1]) if last else (0, 0)
@@ -164,7 +160,7 @@ def _with_origin(
     return replace(parting, causes=causes, reasons=(*parting.reasons, *said))
 
 
-def _notes(before: list[_Verdict], names: Names) -> list[str]:
+def _notes(before: list[_Verdict], names: RunNames) -> list[str]:
     """What was seen before the parting, and does not count as one."""
     notes = []
     if passed := [each.pair.titles[0] for each in before if each.differs]:
@@ -175,8 +171,7 @@ def _notes(before: list[_Verdict], names: Names) -> list[str]:
     named = [each for each in before if each.pair.basis == NAME]
     if unseen := [each.pair.titles[0] for each in named if differing_weights(each.sides, names)]:
         notes.append(f"The weights of {listed(unseen)} differ, but this input does not show it.")
-    if broken := next(
-        (each for each in before if np.isnan(each.sides.a.output[each.sides.a.is_real]).any()), None
-    ):
+    with_nan = (e for e in before if np.isnan(e.sides.a.output[e.sides.a.is_real]).any())
+    if broken := next(with_nan, None):
         notes.append(f"Both runs have NaN in the same places, first in {broken.pair.titles[0]!r}.")
     return notes

@@ -7,7 +7,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.layers.stage import Weight
-from nnviz.models.comparing.findings import WeightDifference
+from nnviz.models.comparing.findings import RunNames, WeightDifference
 from nnviz.models.comparing.measuring import Sides, are_close, distance
 from nnviz.models.comparing.pieces import largest
 
@@ -15,7 +15,7 @@ Close = Callable[[Array, Array], bool]
 _STRICTER = 10  # A weight is rounded once, where a result is rounded at every operation.
 
 
-def differing_weights(sides: Sides, names: tuple[str, str]) -> list[WeightDifference]:
+def differing_weights(sides: Sides, names: RunNames) -> list[WeightDifference]:
     """Of the weights that both have, those that differ."""
     theirs, tolerance = sides.b.stage.weights, sides.tolerance / _STRICTER
     found, told = [], set[tuple[str, str]]()
@@ -33,7 +33,7 @@ def differing_weights(sides: Sides, names: tuple[str, str]) -> list[WeightDiffer
 
 
 def _difference(
-    ours: Weight, theirs: Weight, tolerance: float, names: tuple[str, str]
+    ours: Weight, theirs: Weight, tolerance: float, names: RunNames
 ) -> WeightDifference | None:
     a, b = ours.values, theirs.values
     if ours.rows is not None and theirs.rows is not None and a.shape[1:] == b.shape[1:]:
@@ -60,7 +60,7 @@ def _blocks(values: Array, of: Weight) -> list[Array]:
 
 
 def _slips(
-    a: Array, b: Array, ours: Weight, theirs: Weight, close: Close, names: tuple[str, str]
+    a: Array, b: Array, ours: Weight, theirs: Weight, close: Close, names: RunNames
 ) -> Iterator[str]:
     """Sentences that are true of the two arrays, the most telling first."""
     first, second = names
@@ -95,7 +95,7 @@ def _slips(
 
 
 def _slips_of_gates(
-    a: list[Array], b: list[Array], of: Weight, close: Close, names: tuple[str, str]
+    a: list[Array], b: list[Array], of: Weight, close: Close, names: RunNames
 ) -> Iterator[str]:
     first, second = names
     titles = [name.replace("_", " ") for name in of.blocks]

@@ -22,9 +22,8 @@ def headline(found: ComparisonFindings) -> str:
     if parting.pair:
         ours, theirs = parting.pair.titles
         where = f"{quantity_words(parting)} of {ours}"
-        where += f", which {'may be' if parting.pair.is_guess else 'is'} {theirs} in {second}" * (
-            ours != theirs
-        )
+        if ours != theirs:
+            where += f", which {'may be' if parting.pair.is_guess else 'is'} {theirs} in {second}"
     step = "" if parting.step is None else f", at step {parting.step}"
     verb = "seem to part" if parting.pair and parting.pair.is_guess else "part"
     return f"{first} and {second} first {verb} in {where}{step}."

@@ -11,11 +11,11 @@ from nnviz.core.arrays import Array
 from nnviz.models.assembly import Pass, one_pass, record_of
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS
+from nnviz.models.diagnosis.batch import Batch
 from nnviz.models.diagnosis.batch_axis import in_words, meant_axes
 from nnviz.models.diagnosis.findings import CannotTell
 from nnviz.models.diagnosis.guard import Guard
 from nnviz.models.diagnosis.layouts import ArrayLayout, Watch, layouts_of
-from nnviz.models.diagnosis.sequence import Sequence
 from nnviz.models.nesting import leaves
 from nnviz.models.recorder import ModelHooks, Recorder
 from nnviz.models.settling import answer_candidates, settle
@@ -83,8 +83,8 @@ class Bench:
         self._layouts: dict[Name, list[ArrayLayout]] = {}
 
     @cached_property
-    def sequence(self) -> Sequence:
-        return Sequence(self.run.input, self.raw.axes, self.lengths)
+    def batch(self) -> Batch:
+        return Batch(self.run.input, self.raw.axes, self.lengths)
 
     @cached_property
     def is_quantized(self) -> bool:
@@ -99,6 +99,17 @@ class Bench:
         usual = max(PRECISIONS[each].tolerance for each in precisions)
         return _QUANTIZED_TOLERANCE if self.is_quantized else usual
 
+    @cached_property
+    def attends(self) -> bool:
+        return any(each.is_attention for each in self.run.layers.values())
+
+    def array(self, name: Name) -> Array:
+        """What a layer or the model gave on the input as it is."""
+        return self.plain.answer if name is ANSWER else self.plain.calls[name].results[0]
+
+    def title(self, name: Name) -> str:
+        return "the answer" if name is ANSWER else repr(self.run.layers[name].title)
+
     def with_input(self, x: Array) -> Changed:
         return {self.raw.input: x}
 
@@ -112,8 +123,7 @@ class Bench:
         other_draws: int = 0,
     ) -> Seen:
         """One more pass. Only a followed one finds an attention that functions compute."""
-        attends = any(each.is_attention for each in self.run.layers.values())
-        follows = self.first.recorder.follows and attends
+        follows = self.first.recorder.follows and self.attends
         recorder = Recorder(hooks or {}, keeps=recorded, follows=follows)
         try:
             output = self.guard.run(changed, recorder, after_a_call, other_draws)
@@ -130,18 +140,15 @@ class Bench:
     def layouts(self, name: Name) -> list[ArrayLayout]:
         if name not in self._layouts:
             mark = self.answer_mark if name is ANSWER else self.plain.calls[name].mark
-            array = self.plain.get(name)
-            assert array is not None
-            is_usable = array.size and array.dtype.kind in "biuf"
-            found = (
-                layouts_of(mark.shadow, array.shape, self.raw, name is ANSWER) if is_usable else []
-            )
-            self._layouts[name] = found
+            array = self.array(name)
+            if not array.size or array.dtype.kind not in "biuf":
+                return []
+            self._layouts[name] = layouts_of(mark.shadow, array.shape, self.raw, name is ANSWER)
         return self._layouts[name]
 
     def movement(self, name: Name, seen: Seen, watch: Watch) -> Movement | None:
         """Of several layouts, the model gets the benefit of the doubt."""
-        return _least(self.layouts(name), self.plain.get(name), seen.get(name), watch)
+        return _least(self.layouts(name), self.array(name), seen.get(name), watch)
 
     def movement_into(self, name: str, seen: Seen, watch: Watch) -> Movement | None:
         """That of a layer's input, if its rows and steps lie as those of its output do."""
@@ -162,13 +169,13 @@ class Bench:
                 yield name, moved
 
     def everything(self) -> Watch:
-        return Watch(self.sequence.is_real, np.ones(self.sequence.rows, bool))
+        return Watch(self.batch.is_real, np.ones(self.batch.rows, bool))
 
 
 def _least(
-    layouts: list[ArrayLayout], before: Array | None, after: Array | None, watch: Watch
+    layouts: list[ArrayLayout], before: Array, after: Array | None, watch: Watch
 ) -> Movement | None:
-    if before is None or after is None:
+    if after is None:
         return None
     size = size_of(before)
     found = [

@@ -12,7 +12,6 @@ from nnviz.models.diagnosis import future, padding, repeats, rows, values
 from nnviz.models.diagnosis.bench import Bench
 from nnviz.models.diagnosis.findings import CannotTell, Finding
 from nnviz.models.diagnosis.guard import Guard
-from nnviz.models.diagnosis.layouts import steps_of
 from nnviz.models.diagnosis.report import Report
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.record import RunRecord
@@ -49,11 +48,11 @@ def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: 
             result = experiment(future.along_the_answer(bench) if may_choose else bench)
         except CannotTell as reason:
             unchecked[kind] = str(reason)
+            continue
+        if isinstance(result, Finding):
+            findings.append(result)
         else:
-            if isinstance(result, Finding):
-                findings.append(result)
-            else:
-                checked[kind] = result
+            checked[kind] = result
     report = Report(findings, checked, unchecked, guard.passes)
     return replace(bench.run, report=report)
 
@@ -78,5 +77,5 @@ def _check_lengths(bench: Bench) -> None:
             f"lengths has {len(lengths)} numbers, but no axis of the input of shape {raw.shape} is "
             f"known to hold that many rows of steps. {fix}"
         )
-    if min(lengths) < 0 or not 0 < max(lengths) <= steps_of(raw):
-        raise UserError(f"lengths must lie from 0 to the input's {steps_of(raw)} steps. {fix}")
+    if min(lengths) < 0 or not 0 < max(lengths) <= raw.steps:
+        raise UserError(f"lengths must lie from 0 to the input's {raw.steps} steps. {fix}")

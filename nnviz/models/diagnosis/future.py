@@ -5,7 +5,14 @@ import numpy as np
 from nnviz.models.diagnosis.bench import ANSWER, Bench
 from nnviz.models.diagnosis.findings import CannotTell, Finding, numbered
 from nnviz.models.diagnosis.layouts import Watch
-from nnviz.models.diagnosis.leaks import Leak, Perturbation, check_repeatable, leak_in, target_for
+from nnviz.models.diagnosis.leaks import (
+    Leak,
+    Perturbation,
+    check_repeatable,
+    check_time_is_known,
+    leak_in,
+    target_for,
+)
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.told import Told
 
@@ -14,10 +21,9 @@ _NO_STEPS = "Neither the answer nor a layer is known to have steps that lie alon
 
 def sees_future(bench: Bench) -> Finding | str:
     check_repeatable(bench)
-    if not bench.raw.is_time_known:
-        raise CannotTell(bench.run.unknown["time"])
-    sequence = bench.sequence
-    used = np.flatnonzero(sequence.is_content.any(0))
+    check_time_is_known(bench)
+    batch = bench.batch
+    used = np.flatnonzero(batch.is_content.any(0))
     if len(used) < 2:
         raise CannotTell("One step cannot show that a step sees a later one.")
     # A window that leaks within blocks of steps shows it only at some places.
@@ -25,10 +31,10 @@ def sees_future(bench: Bench) -> Finding | str:
     places = np.clip([middle, middle + 1, middle // 2, len(used)], 1, len(used) - 1)
     cuts = dict.fromkeys(used[places])
     target = target_for(bench, _watch(bench, used[-1]), _NO_STEPS)
-    what = "the answer" if target is ANSWER else repr(bench.run.layers[target].title)
+    what = bench.title(target)
     for seed, cut in enumerate(cuts):
-        where = sequence.is_content & (np.arange(sequence.steps) >= cut)
-        changed = bench.with_input(sequence.changed(where, seed))
+        where = batch.is_content & (np.arange(batch.steps) >= cut)
+        changed = bench.with_input(batch.changed(where, seed))
         if leak := leak_in(bench, Perturbation(changed, where, _watch(bench, cut), target)):
             later = used[used >= cut]
             verb = "change" if len(later) > 1 else "changes"
@@ -51,9 +57,9 @@ def along_the_answer(bench: Bench) -> Bench:
 
 
 def _watch(bench: Bench, cut: int) -> Watch:
-    sequence = bench.sequence
-    is_earlier = np.arange(sequence.steps) < cut
-    return Watch(sequence.is_real & is_earlier, np.zeros(sequence.rows, bool))
+    batch = bench.batch
+    is_earlier = np.arange(batch.steps) < cut
+    return Watch(batch.is_real & is_earlier, np.zeros(batch.rows, bool))
 
 
 def _fix(leak: Leak) -> str:
@@ -68,7 +74,7 @@ def _fix(leak: Leak) -> str:
             f"It arises {leak.place}. Look for a mean or a softmax along the steps, a shift or a "
             "cut at the wrong end, or a view where a transpose was meant."
         )
-    if any(is_backward for _, is_backward in layer.places):
+    if layer.reads_backward:
         return "The layer also reads backward, from the end. Make it one-way."
     if layer.is_attention:
         return _fix_of_mask(layer)

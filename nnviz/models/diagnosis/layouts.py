@@ -13,7 +13,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.display.trace import Axes
 from nnviz.models.structure import shadow as sh
-from nnviz.models.structure.clocks import Clock, RawAxes, clock_of, row_homes
+from nnviz.models.structure.clocks import Clock, RawAxes, by_row_and_step, clock_of, row_homes
 from nnviz.models.structure.shadow import DOUBT, Key, Shadow, Shape
 
 
@@ -36,11 +36,7 @@ class ArrayLayout:
 
     def table(self, array: Array) -> Array:
         """The largest of each row and step, as (rows, steps)."""
-        kept = [axis for axis in self.axes[::-1] if axis is not None]
-        largest = np.moveaxis(array, kept, range(len(kept))).max(
-            tuple(range(len(kept), array.ndim)), initial=0
-        )
-        table = largest.reshape([1 if n is None else array.shape[n] for n in self.axes[::-1]])
+        table = by_row_and_step(array, self.axes).max(2, initial=0)
         return np.asarray(table[list(self.order)] if self.order else table)
 
     def watched(self, watch: Watch) -> Array:
@@ -83,10 +79,6 @@ class ArrayLayout:
         return moved
 
 
-def steps_of(raw: RawAxes) -> int:
-    return 1 if raw.axes.steps is None else raw.shape[raw.axes.steps]
-
-
 def layouts_of(
     shadow: Shadow, shape: Shape, raw: RawAxes, is_answer: bool = False
 ) -> list[ArrayLayout]:
@@ -100,7 +92,7 @@ def layouts_of(
     has_steps = clock.homes is not None and clock.axes.steps not in rows and not is_lost
     has_features = sum(size > 1 for size in shape) > 1 + (raw.rows > 1)
     could_have_steps = is_lost or (is_answer and has_features and not clock.has_own_steps)
-    steps = _as_long_as(steps_of(raw), shape) if could_have_steps else [None]
+    steps = _as_long_as(raw.steps, shape) if could_have_steps else [None]
     if has_steps:
         others = (axis for axis in range(len(shape)) if axis not in (*rows, clock.axes.steps))
         # A table of scores has every pair of steps, also those that a mask hides afterwards.
@@ -125,7 +117,7 @@ def layouts_of(
 
 def _paired(shape: Shape, axes: Axes, raw: RawAxes) -> int | None:
     """The trail follows only one step of a pair, so the other's axis is told by its length."""
-    fitting = _as_long_as(steps_of(raw), shape)
+    fitting = _as_long_as(raw.steps, shape)
     return next((n for n in fitting if n not in axes), None) if axes.steps in fitting else None
 
 

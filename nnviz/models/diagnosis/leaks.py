@@ -58,6 +58,11 @@ def check_repeatable(bench: Bench) -> None:
         raise CannotTell("Two calls differ by themselves, so no movement would prove anything.")
 
 
+def check_time_is_known(bench: Bench) -> None:
+    if not bench.raw.is_time_known:
+        raise CannotTell(bench.run.unknown["time"])
+
+
 def check_answer_can_move(bench: Bench) -> None:
     if not np.isfinite(bench.plain.answer).any():
         raise CannotTell("The answer has no finite number that could move.")
@@ -66,8 +71,7 @@ def check_answer_can_move(bench: Bench) -> None:
 def target_for(bench: Bench, watch: Watch, lack: str) -> Name:
     """The answer or, where that has nothing to watch, the last layer that has."""
     for name in ANSWER, *reversed(list(bench.plain.calls)):
-        array, layouts = bench.plain.get(name), bench.layouts(name)
-        assert array is not None
+        array, layouts = bench.array(name), bench.layouts(name)
         if layouts and all(
             (each.watched(watch) & each.table(np.isfinite(array).reshape(each.shape))).any()
             for each in layouts
@@ -107,8 +111,10 @@ def located(bench: Bench, trial: Perturbation, moved: Movement, seen: Seen) -> L
     seen = seen if seen.calls else bench.again(trial.changed, recorded=True, hooks=trial.hooks)
     by_layer = [each for each in bench.by_layer(seen, trial.watch) if each[1].watched.any()]
     first, bars = first_to_show(bench, by_layer)
-    grids = RowsBySteps.of("What was changed", trial.where), _grid(bench, trial.target, moved)
-    evidence = Evidence(grids, "Red movement, layer by layer", bars)
+    cause = RowsBySteps.of("What was changed", trial.where)
+    title = f"What moved in {bench.title(trial.target)}. Red must not"
+    effect = RowsBySteps.of(title, moved.table, moved.watched)
+    evidence = Evidence((cause, effect), "Red movement, layer by layer", bars)
     before = bench.run.layers[by_layer[first - 1][0]] if first else None
     if first == len(by_layer):
         return Leak(moved, None, moved, True, before, evidence)
@@ -141,8 +147,3 @@ def first_to_show(
 def around(bars: list[tuple[str, float]], place: int) -> list[tuple[str, float]]:
     start = max(0, min(place - MOST_BARS // 2, len(bars) - MOST_BARS))
     return bars[start : start + MOST_BARS]
-
-
-def _grid(bench: Bench, target: Name, moved: Movement) -> RowsBySteps:
-    what = "the answer" if target is ANSWER else repr(bench.run.layers[target].title)
-    return RowsBySteps.of(f"What moved in {what}. Red must not", moved.table, moved.watched)

@@ -11,6 +11,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.hooks import GateEvent
+from nnviz.models.diagnosis.batch import Batch
 from nnviz.models.diagnosis.bench import ANSWER, Bench, size_of
 from nnviz.models.diagnosis.findings import CannotTell, Finding
 from nnviz.models.diagnosis.layouts import Watch
@@ -19,11 +20,11 @@ from nnviz.models.diagnosis.leaks import (
     Perturbation,
     check_answer_can_move,
     check_repeatable,
+    check_time_is_known,
     leak_in,
     located,
     tried,
 )
-from nnviz.models.diagnosis.sequence import Sequence
 from nnviz.models.pictures.rows import counted
 from nnviz.models.recorder import OUTPUT
 
@@ -32,20 +33,19 @@ _NUDGE = 1e-3  # A share of the input's size, which only a test for the exact va
 
 def reads_padding(bench: Bench) -> Finding | str:
     check_repeatable(bench)
-    if not bench.raw.is_time_known:
-        raise CannotTell(bench.run.unknown["time"])
-    sequence = bench.sequence
-    if sequence.is_real.all():
+    check_time_is_known(bench)
+    batch = bench.batch
+    if batch.is_real.all():
         raise CannotTell("No row has any padding. Give it rows of different lengths.")
     check_answer_can_move(bench)
     where, watch = _padding(bench)
-    refilled = Perturbation(bench.with_input(sequence.changed(where)), where, watch)
+    refilled = Perturbation(bench.with_input(batch.changed(where)), where, watch)
     moved = tried(bench, refilled)[1].share
     is_told_by_value = moved > 0 and _may_know_by_value(bench, refilled, moved)
     if moved and not is_told_by_value and (leak := leak_in(bench, refilled)):
         return _finding(bench, leak, "only its padding changes")
     try:
-        if found := _by_amount(bench, _first_other_size(sequence)):
+        if found := _by_amount(bench, _first_other_size(batch)):
             return found
     except CannotTell:
         if not is_told_by_value:
@@ -60,7 +60,7 @@ def reads_padding(bench: Bench) -> Finding | str:
 
 def _padding(bench: Bench) -> tuple[Array, Watch]:
     """Where rows mix, one row's padding would reach the others by that bug, and not by this."""
-    is_real = bench.sequence.is_real
+    is_real = bench.batch.is_real
     chosen = np.ones(len(is_real), bool)
     if bench.rows_mix:
         chosen = np.arange(len(is_real)) == is_real.sum(1).argmin()
@@ -68,26 +68,26 @@ def _padding(bench: Bench) -> tuple[Array, Watch]:
 
 
 def _may_know_by_value(bench: Bench, refilled: Perturbation, moved: float) -> bool:
-    sequence = bench.sequence
-    if not sequence.has_one_filler:
+    batch = bench.batch
+    if not batch.has_one_filler:
         return False
-    vectors = sequence.vectors.copy()
-    if sequence.is_discrete or not np.isfinite(filler := vectors[refilled.where]).all():
+    vectors = batch.vectors.copy()
+    if batch.is_discrete or not np.isfinite(filler := vectors[refilled.where]).all():
         return True
-    vectors[refilled.where] += _NUDGE * size_of(vectors[sequence.is_real]) + abs(filler) / 100
-    nudged = refilled._replace(changed=bench.with_input(sequence.as_input(vectors)))
+    vectors[refilled.where] += _NUDGE * size_of(vectors[batch.is_real]) + abs(filler) / 100
+    nudged = refilled._replace(changed=bench.with_input(batch.as_input(vectors)))
     return tried(bench, nudged)[1].share > moved / 20
 
 
-def _first_other_size(sequence: Sequence) -> int:
+def _first_other_size(batch: Batch) -> int:
     """The longest row loses its padding, or gets its first."""
-    longest, old = int(sequence.is_real.sum(1).max()), sequence.steps
+    longest, old = int(batch.is_real.sum(1).max()), batch.steps
     return longest if longest < old else old + max(1, old // 2)
 
 
 def _without_padding(bench: Bench, is_told_by_value: bool) -> Finding | None:
     """Unpacking pads to the longest row, whatever the input had. So a short row becomes that."""
-    lengths = np.unique(bench.sequence.is_real.sum(1))
+    lengths = np.unique(bench.batch.is_real.sum(1))
     others = [each.array for n, each in enumerate(bench.live.inputs) if n != bench.raw.input]
     # Lengths that cannot be cut with the rows, such as a global's, would point past their ends.
     can_cut = is_told_by_value or any(_is_lengths(bench, x) or _as_mask(bench, x) for x in others)
@@ -103,42 +103,42 @@ def _without_padding(bench: Bench, is_told_by_value: bool) -> Finding | None:
 
 def _by_amount(bench: Bench, steps: int) -> Finding | None:
     leak = leak_in(bench, _with_steps(bench, steps), rounds_alike=False)
-    words = counted(abs(steps - bench.sequence.steps), "step")
-    how = f"the padding is {words} {'shorter' if steps < bench.sequence.steps else 'longer'}"
+    words = counted(abs(steps - bench.batch.steps), "step")
+    how = f"the padding is {words} {'shorter' if steps < bench.batch.steps else 'longer'}"
     return leak and _finding(bench, leak, how)
 
 
 def _with_steps(bench: Bench, steps: int) -> Perturbation:
     """Masks and lengths are cut or drawn out alike. Only rows that stay whole are watched."""
-    sequence, lengths = bench.sequence, bench.sequence.is_real.sum(1)
-    old, is_whole = sequence.steps, lengths <= steps
-    if sequence.is_padded_first:
+    batch, lengths = bench.batch, bench.batch.is_real.sum(1)
+    old, is_whole = batch.steps, lengths <= steps
+    if batch.is_padded_first:
         raise CannotTell("Padding at the start would move every step's position.")
     changed = {}
     for number, (_, array) in enumerate(bench.live.inputs):
         if array.dtype.kind == "f" and array.shape == lengths.shape:
             raise CannotTell("The lengths may be given as shares of the steps.")
-        if (other := sequence if number == bench.raw.input else _as_mask(bench, array)) is not None:
+        if (other := batch if number == bench.raw.input else _as_mask(bench, array)) is not None:
             filler = other.vectors[lengths.argmin(), -1]
             more = np.broadcast_to(filler, (other.rows, max(0, steps - old), len(filler)))
             changed[number] = other.as_input(np.hstack([other.vectors[:, :steps], more]))
         elif _is_lengths(bench, array):
             changed[number] = np.minimum(array, steps)
     where = np.tile(np.arange(max(old, steps)) >= min(old, steps), (len(lengths), 1))
-    return Perturbation(changed, where, Watch(sequence.is_real & is_whole[:, None], is_whole))
+    return Perturbation(changed, where, Watch(batch.is_real & is_whole[:, None], is_whole))
 
 
 def _is_lengths(bench: Bench, array: Array) -> bool:
     return array.ravel().tolist() == bench.lengths
 
 
-def _as_mask(bench: Bench, array: Array) -> Sequence | None:
+def _as_mask(bench: Bench, array: Array) -> Batch | None:
     """Another input goes with the sequence if it has one value wherever that has padding."""
-    sizes, axes = (bench.sequence.steps, bench.sequence.rows), bench.raw.axes
+    sizes, axes = (bench.batch.steps, bench.batch.rows), bench.raw.axes
     for each in axes, axes._replace(steps=1, rows=0), axes._replace(steps=array.ndim - 1, rows=0):
         found = tuple(1 if n is None else dict(enumerate(array.shape)).get(n) for n in each)
         if each.steps != each.rows and found == sizes:
-            other = Sequence(array, each, bench.lengths)
+            other = Batch(array, each, bench.lengths)
             return other if other.has_one_filler and not other.is_padded_first else None
     return None
 
@@ -187,7 +187,7 @@ def _fix(leak: Leak) -> str:
             f"It arises {leak.place}. Look for output[:, -1], an h_n without packing, or a mean or "
             "a maximum over all steps. Take each row's own last step, or count only its own steps."
         )
-    if any(is_backward for _, is_backward in layer.places):
+    if layer.reads_backward:
         return (
             "The backward direction starts in the padding. Pack the rows, or pass their lengths. "
             "In Keras, use mask_zero=True or a Masking layer."

@@ -14,8 +14,7 @@ from nnviz.models.diagnosis.findings import Evidence, Finding, RowsBySteps, numb
 
 def positions_by_row(bench: Bench) -> Finding | None:
     """It counts only if a layer is given an offset for each row that nothing else changes."""
-    attends = any(each.is_attention for each in bench.run.layers.values())
-    if not attends or (alike := _copies_of(bench, 0)) is None:
+    if not bench.attends or (alike := _copies_of(bench, 0)) is None:
         return None
     seen = bench.again(alike, recorded=True)
     if (found := _first_offset(bench, seen)) is None:

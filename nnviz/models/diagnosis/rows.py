@@ -63,10 +63,10 @@ def _halves(rows: int) -> Iterator[Array]:
 
 
 def _trial(bench: Bench, chosen: Array, seed: int) -> Perturbation:
-    sequence = bench.sequence
-    where = sequence.is_content & chosen[:, None]
-    watch = Watch(sequence.is_real & ~chosen[:, None], ~chosen)
-    return Perturbation(bench.with_input(sequence.changed(where, seed)), where, watch)
+    batch = bench.batch
+    where = batch.is_content & chosen[:, None]
+    watch = Watch(batch.is_real & ~chosen[:, None], ~chosen)
+    return Perturbation(bench.with_input(batch.changed(where, seed)), where, watch)
 
 
 def _narrowed(bench: Bench, chosen: Array, leak: Leak, seed: int) -> tuple[Array, Leak]:
@@ -96,7 +96,7 @@ def _fix(bench: Bench, leak: Leak) -> str:
         if takes_time:
             return "The layer takes your batch for time. Transpose what it is given."
     if layout.is_scrambled:
-        two_way = leak.before and any(is_backward for _, is_backward in leak.before.places)
+        two_way = leak.before and leak.before.reads_backward
         example = " Join a two-way h_n with torch.cat([h_n[-2], h_n[-1]], 1)." * bool(two_way)
         return (
             f"Numbers land in another row's place {leak.place}. Look for a view or a reshape "

@@ -15,10 +15,10 @@ _OTHER_INPUTS = 3
 
 def ignores_input(bench: Bench) -> Finding | str:
     check_repeatable(bench)
-    sequence, answer, watch = bench.sequence, bench.plain.answer, bench.everything()
+    batch, answer, watch = bench.batch, bench.plain.answer, bench.everything()
     check_answer_can_move(bench)
     for seed in range(_OTHER_INPUTS):
-        changed = bench.with_input(sequence.changed(sequence.is_content, seed))
+        changed = bench.with_input(batch.changed(batch.is_content, seed))
         if not np.array_equal(bench.again(changed).answer, answer, answer.dtype.kind == "f"):
             return "The answer moves with the input."
     shares = [
@@ -76,9 +76,7 @@ def not_finite(bench: Bench) -> Finding | str:
     table = layout.table(array.reshape(layout.shape)) * layout.watched(bench.everything())
     row, step = np.argwhere(table)[0]
     places = [f"row {row}"] * (len(table) > 1) + [f"step {step}"] * (table.shape[1] > 1)
-    values = bench.plain.get(name)
-    assert values is not None
-    what = "NaN" if np.isnan(values).any() else "infinite"
+    what = "NaN" if np.isnan(bench.array(name)).any() else "infinite"
     message = (
         f"{array.sum():,} of {array.size:,} numbers of {'its output' if layer else 'the answer'} "
         f"are {what}{', first at ' * bool(places)}{', '.join(places)}. {_cause(bench, layer)}"
@@ -92,7 +90,7 @@ def not_finite(bench: Bench) -> Finding | str:
 def _swallows(bench: Bench, layer: RunLayer) -> bool:
     if layer.recipe is None or not layer.has_memory or layer.recipe.present is not None:
         return False
-    is_given_none = bench.sequence.is_real.all() and _is_finite(bench.run.input)
+    is_given_none = bench.batch.is_real.all() and _is_finite(bench.run.input)
     return bool(is_given_none) and not _is_finite(layer.input)
 
 
@@ -101,8 +99,7 @@ def _is_finite(array: Array | None) -> bool:
 
 
 def _bad(bench: Bench, name: Name) -> Array:
-    array = bench.plain.get(name)
-    assert array is not None
+    array = bench.array(name)
     if array.dtype.kind != "f":
         return np.zeros(array.shape, bool)
     making = bench.answer_mark.making
@@ -122,7 +119,7 @@ def _bad_share(bench: Bench, name: Name) -> float:
 
 def _on_the_way(bench: Bench, showing: list[RunLayer]) -> list[RunLayer]:
     """Without the layers that only make a mask."""
-    if not any(each.is_attention for each in bench.run.layers.values()):
+    if not bench.attends:
         return showing
     return [
         each
@@ -152,13 +149,13 @@ def saturated(bench: Bench) -> Finding | str:
     layer = next((each for each in run.layers.values() if each.has_memory), None)
     if layer is None or run.input.dtype.kind != "f":
         raise CannotTell("It needs a layer with gates, and an input of real numbers.")
-    share, sequence = layer.trace.saturation(), bench.sequence
-    if MOSTLY * sequence.is_real.mean() < share and not sequence.is_real.all():
+    share, batch = layer.trace.saturation(), bench.batch
+    if MOSTLY * batch.is_real.mean() < share and not batch.is_real.all():
         # Padding would water the share down, or push it up, so real steps take its place.
-        share = _pinned(bench, layer, sequence.vectors[sequence.is_real])
+        share = _pinned(bench, layer, batch.vectors[batch.is_real])
     if share <= MOSTLY:
         return f"The input alone pins {share:.0%} of the gates of {layer.title!r}."
-    real = np.nan_to_num(sequence.vectors[sequence.is_real].astype(float))
+    real = np.nan_to_num(batch.vectors[batch.is_real].astype(float))
     after = _pinned(bench, layer, (real - real.mean(0)) / np.where(real.std(0), real.std(0), 1))
     fix = (
         "Give it the fixed mean and scale that it was trained with."
@@ -175,10 +172,10 @@ def saturated(bench: Bench) -> Finding | str:
 
 def _pinned(bench: Bench, layer: RunLayer, real: Array) -> float:
     """The share of its gates, with these as the real steps and more of them as the padding."""
-    sequence = bench.sequence
-    vectors = np.resize(real, sequence.vectors.shape)
-    vectors[sequence.is_real] = real
-    seen = bench.again(bench.with_input(sequence.as_input(vectors)), recorded=True)
+    batch = bench.batch
+    vectors = np.resize(real, batch.vectors.shape)
+    vectors[batch.is_real] = real
+    seen = bench.again(bench.with_input(batch.as_input(vectors)), recorded=True)
     if (call := seen.calls.get(layer.name)) is None or call.recipe is None:
         raise CannotTell(f"{layer.title!r} did not open on another input.")
     return call.recipe.trace().saturation()

@@ -6,18 +6,8 @@ from typing import NamedTuple
 
 from nnviz.models.foreign.onnx_graph import Node
 from nnviz.models.foreign.onnx_products import PRODUCTS
+from nnviz.models.foreign.onnx_rearranging import REPEATING, RESHAPING
 
-RESHAPING = (
-    "Identity",
-    "Cast",
-    "CastLike",
-    "Dropout",
-    "Reshape",
-    "Flatten",
-    "Squeeze",
-    "Unsqueeze",
-)
-REPEATING = ("Expand", "Tile")
 QUANTIZED = ("MatMulInteger", "QLinearMatMul")
 _ROUNDING = ("QuantizeLinear", "DequantizeLinear", "DynamicQuantizeLinear")
 _FIRST_INPUT = (*RESHAPING, *REPEATING, *_ROUNDING, "Transpose", "Div", "Clip")
@@ -63,7 +53,7 @@ def weighings(nodes: Sequence[Node]) -> Iterator[SoftmaxPath]:
 def _weighings_after(
     softmax: Node, path: tuple[Node, ...], readers: Mapping[str, list[Node]], seen: set[Node]
 ) -> Iterator[SoftmaxPath]:
-    name = (softmax, *path)[-1].proto.output[0]
+    name = (softmax, *path)[-1].output
     for node in readers[name]:
         if node in seen:
             continue
@@ -71,7 +61,7 @@ def _weighings_after(
         operator, factors = node.operator, _factors(node)
         ends = [node] if operator in (*PRODUCTS, *QUANTIZED) else []
         if operator == "Mul":
-            ends = [each for each in readers[node.proto.output[0]] if each.operator == "ReduceSum"]
+            ends = [each for each in readers[node.output] if each.operator == "ReduceSum"]
         if factors.count(name) == 1:
             yield from (SoftmaxPath(softmax, path, node, factors.index(name), end) for end in ends)
         passes_on = operator in _ANY_INPUT or (operator in _FIRST_INPUT and node.input(0) == name)

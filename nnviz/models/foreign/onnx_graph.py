@@ -142,6 +142,16 @@ class Node:
         """The name of an input. It is empty for one that is left out."""
         return self.proto.input[place] if place < len(self.proto.input) else ""
 
+    @property
+    def output(self) -> str:
+        """The name of the first output."""
+        return str(self.proto.output[0])
+
+    @property
+    def outputs(self) -> list[str]:
+        """The names of those that are not left out."""
+        return [name for name in self.proto.output if name]
+
     def constant(self, place: int, depth: int = 0) -> Array | None:
         return self.graph.constant(name, depth) if (name := self.input(place)) else None
 

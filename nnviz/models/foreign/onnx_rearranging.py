@@ -88,8 +88,11 @@ REARRANGING: dict[str, Callable[..., list[Array]]] = {
     "Unsqueeze": _unsqueeze,
     "Cast": _cast,
 }
+REPEATING = ("Expand", "Tile")
+RESHAPING = {"Identity", "Cast", "CastLike", "Dropout"}  # These keep the elements in their order.
+RESHAPING |= {"Reshape", "Flatten", "Squeeze", "Unsqueeze"}
 # These only move values about or look at shapes. In PyTorch they would be no modules either.
-PLUMBING = {*REARRANGING, "Expand", "Tile", "Flatten"}
+PLUMBING = {*REARRANGING, *REPEATING, "Flatten"}
 SHAPE_ONLY = ("Shape", "Size")
 
 

@@ -7,9 +7,9 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.models.foreign.onnx_graph import Graph, Node
-from nnviz.models.foreign.onnx_rearranging import PLUMBING, REARRANGING
+from nnviz.models.foreign.onnx_rearranging import PLUMBING, REARRANGING, REPEATING
 
-_REPEATING = ("Expand", "Tile", "Identity")  # These give a state the size of the batch.
+_REPEATING = (*REPEATING, "Identity")  # These give a state the size of the batch.
 _LONGEST_CHAIN = 16
 
 

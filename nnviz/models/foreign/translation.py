@@ -79,6 +79,11 @@ def as_floats(weight: Array) -> Array:
         return weight.astype(np.float64 if weight.itemsize >= 8 else np.float32, copy=False)
 
 
+def widened(array: Array) -> Array:
+    """Half precision becomes float32, and any other array stays as it is."""
+    return as_floats(array) if "float" in array.dtype.name else array
+
+
 def in_gate_order(rows: Array, order: Sequence[int]) -> Array:
     """`order` says which of the blocks of rows is each of PyTorch's gates."""
     blocks = np.split(rows, len(order))
@@ -100,11 +105,14 @@ def recurrent(class_name: str, directions: Sequence[Weights], **options: Any) ->
     return Translation(layer, built, weights)
 
 
+def _weight_and_bias(weight: Array, bias: Array | None) -> dict[str, Array]:
+    return {"weight": as_floats(weight)} | ({} if bias is None else {"bias": as_floats(bias)})
+
+
 def linear(weight: Array, bias: Array | None) -> Translation:
     """`weight` is (out, in)."""
-    weights = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}
     options = LinearOptions(weight.shape[1], weight.shape[0], bias is not None)
-    return Translation(Linear, options, {name: as_floats(each) for name, each in weights.items()})
+    return Translation(Linear, options, _weight_and_bias(weight, bias))
 
 
 def embedding(table: Array) -> Translation:
@@ -118,8 +126,7 @@ def convolution(weight: Array, bias: Array | None, groups: int, **options: Any) 
     groups = Conv1dOptions.specs()["groups"].check("groups", groups)
     sizes = per_group * groups, out_channels, kernel_size
     built = Conv1dOptions(*sizes, groups=groups, bias=bias is not None, **options)
-    weights = {"weight": weight} if bias is None else {"weight": weight, "bias": bias}
-    return Translation(Conv1d, built, {name: as_floats(each) for name, each in weights.items()})
+    return Translation(Conv1d, built, _weight_and_bias(weight, bias))
 
 
 def reach(conv: Translation) -> int:

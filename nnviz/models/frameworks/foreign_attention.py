@@ -23,6 +23,7 @@ from nnviz.models.structure.follower import Mark
 from nnviz.models.structure.shadow import Shadow, Shape
 
 ATTENTION_PART = "/attention"
+HEADS_FIRST = 0, 2, 1, 3  # This order goes from (batch, steps, heads, units) to ours, and back.
 
 
 class Value(NamedTuple):

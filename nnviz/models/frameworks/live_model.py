@@ -3,12 +3,14 @@
 import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.listing import long_list
 from nnviz.layers.layer import Layer
+from nnviz.models.frameworks.borrowing import Undo, borrowing
 from nnviz.models.frameworks.understudy import Understudy
 from nnviz.models.nesting import Path
 from nnviz.models.recorder import Recorder
@@ -49,15 +51,20 @@ class LiveModel(ABC):
     def __init__(self, model: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> None:
         """`model` may also be one of a model's methods."""
 
-    @abstractmethod
     def run(self, changed: Mapping[int, Array], recorder: Recorder, between: Between = None) -> Any:
         """The model's output as NumPy arrays, with `changed` in place of those inputs.
 
         Each call of a layer goes to `recorder.add`, and the model goes on with whatever that
-        returns. The model is left as it was, so a pass that changes it runs within `borrowing`.
-
-        With `between`, an unrecorded call comes first, and then that function.
+        returns. The model is left as it was. With `between`, an unrecorded call comes first, and
+        then that function.
         """
+        return borrowing(partial(self._run, changed, recorder, between))
+
+    @abstractmethod
+    def _run(
+        self, changed: Mapping[int, Array], recorder: Recorder, between: Between, undo: Undo
+    ) -> Any:
+        """The pass itself. It adds to `undo` whatever takes back its changes to the model."""
 
     def parts(self) -> Iterable[object]:
         """The modules or layers, whose attributes could hold a state."""

@@ -16,7 +16,7 @@ from nnviz.core.module import WATCHER, Module
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Call
 from nnviz.models.frameworks import own_layers
-from nnviz.models.frameworks.borrowing import Undo, borrowing, keep_attributes
+from nnviz.models.frameworks.borrowing import Undo, keep_attributes
 from nnviz.models.frameworks.live_model import (
     Between,
     Input,
@@ -51,9 +51,6 @@ class OwnModel(LiveModel):
         self._arguments = mapped((args, kwargs), np.array)
         found = named_leaves(self._arguments)
         self.inputs = [Input(names_of(path, function), array) for path, array in found]
-
-    def run(self, changed: Mapping[int, Array], recorder: Recorder, between: Between = None) -> Any:
-        return borrowing(partial(self._run, changed, recorder, between))
 
     def parts(self) -> Iterable[object]:
         return list(self._model.modules())
@@ -132,10 +129,8 @@ def _watched(
     old = leaves(returned)
     call = replace(call, mark=follower.mark_of(old[0]), parameters=count)
     if frame.has_parts and layer is None:
-        recorder.add_block(frame, replace(call, input=None, results=results[:1]))
+        recorder.add_block(frame, call)
     elif (changed := recorder.add(call, old)) is not None:
         returned = mapped(returned, lambda each: np.array(changed.pop(0)).view(type(each)))
-        recorder.carry_over(
-            old, leaves(returned), has_gates=bool(call.recipe and call.recipe.twin.hookable())
-        )
+        recorder.carry_over(old, leaves(returned))
     return returned

@@ -11,8 +11,8 @@ from nnviz.layers.attention.record import AttentionRecord
 from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
 from nnviz.layers.trace import LayerTrace
-from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import check
+from nnviz.models.call import Call, Recipe, subclass_doubt
+from nnviz.models.checking import checked
 from nnviz.models.frameworks.live_model import argument
 from nnviz.models.nesting import leaves, mapped
 from nnviz.models.recorder import Recorder
@@ -26,8 +26,7 @@ Arguments = tuple[Sequence[Any], Mapping[str, Any]]
 
 def with_recipe(call: Call, recorder: Recorder, layer: Layer[Any], given: Arguments) -> Call:
     twin = recorder.once(layer, lambda: layer.snapshot(layer.options, layer.state_dict()))
-    overrides = type(layer) is not type(twin)
-    doubt = f"{call.kind} is a subclass, and may compute something else." if overrides else ""
+    doubt = "" if type(layer) is type(twin) else subclass_doubt(type(layer))
     call = replace(call, attends=twin.traits().attends)
     if call.attends:
         if (named := _by_keyword(twin, given)) is None:
@@ -50,10 +49,7 @@ def with_recipe(call: Call, recorder: Recorder, layer: Layer[Any], given: Argume
         recipe = recipe.hooked(hooks)[0]
     precision = "float64" if call.results[0].dtype == np.float64 else "float32"
     call = replace(call, recipe=recipe, precision=precision, doubt=doubt)
-    if not recorder.keeps:
-        return call
-    verdict = check(call)
-    return replace(call, trace=verdict.trace, tolerance=verdict.tolerance)
+    return checked(call) if recorder.keeps else call
 
 
 def _by_keyword(twin: Any, given: Arguments) -> dict[str, Any] | None:

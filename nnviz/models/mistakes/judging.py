@@ -1,7 +1,7 @@
 """How far each row's answer is from its target."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -58,9 +58,6 @@ class Mistakes(Sequence[Judged]):
 
     def __len__(self) -> int:
         return len(self.judged)
-
-    def __iter__(self) -> Iterator[Judged]:
-        return iter(self.judged)
 
     @property
     def rows(self) -> list[int]:

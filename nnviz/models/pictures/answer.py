@@ -7,7 +7,9 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.models.mistakes.judging import in_words, judged_row
+from nnviz.models.mistakes.targets import NUMBERS
 from nnviz.models.pictures.forecast import forecast_picture, is_forecast
+from nnviz.models.pictures.rows import clipped
 from nnviz.models.prediction import Prediction, as_word
 from nnviz.models.record import NO_NUMBERS, RunRecord
 from nnviz.models.structure.readout import IDS
@@ -20,7 +22,7 @@ _MOST_LABELS = 6
 
 def written(value: float, has_classes: bool) -> str:
     if not has_classes or not np.isfinite(value):
-        return f"{value:.3g}".replace("-", "−").replace("nan", "NaN")
+        return in_words(NUMBERS, value)
     # Rounding must not make a likely answer look certain.
     if 0.9995 <= value < 1:
         return ">99.9%"
@@ -31,7 +33,7 @@ def short(label: str, most: int = 40) -> str:
     """Someone's label as HTML. One that is only white space would not show."""
     label = as_word(label)
     label = label if label.strip() else repr(label)
-    return escape(label if len(label) <= most else f"{label[: most - 1]}…")
+    return escape(clipped(label, most))
 
 
 def headline(prediction: Prediction) -> str:

@@ -7,7 +7,6 @@ from itertools import groupby
 import numpy as np
 
 from nnviz.display.export import still_page
-from nnviz.models.comparing import findings as kinds
 from nnviz.models.comparing import wording
 from nnviz.models.comparing.findings import ComparisonFindings, Gaps, Pair, Parting
 from nnviz.models.pictures import curves
@@ -15,13 +14,6 @@ from nnviz.models.pictures.answer import short
 
 MOST_PAIRS = 24  # The map has this many, around the parting.
 _SHADES = 4  # So many shades lie between the tolerance and a gap as large as the values.
-_BASES = {
-    kinds.NAME: "name",
-    kinds.WEIGHTS: "weights",
-    kinds.VALUES: "values",
-    kinds.INPUT: "input",
-    kinds.ORDER: "a guess",
-}
 _KEY = (
     '<p class="nv-gaps-key"><span><i class="nv-gap-0"></i> agree</span><span>'
     + "".join(f'<i class="nv-gap-{shade}"></i>' for shade in range(1, _SHADES + 1))
@@ -89,7 +81,12 @@ def _map(found: ComparisonFindings) -> str:
         here = parting if index == at else None
         is_opened = here is not None and len(here.within) > 1
         title = f"<b>{_title(pair)}</b>" if here else _title(pair)
-        rows += _row(title, _BASES[pair.basis], pair.gaps, None if is_opened else here)
+        rows += _row(
+            title,
+            "a guess" if pair.is_guess else pair.basis,
+            pair.gaps,
+            None if is_opened else here,
+        )
         for gaps in here.within if here and is_opened else ():
             name = f'<span class="nv-within">{short(gaps.quantity.replace("_", " "))}</span>'
             rows += _row(name, "", gaps, here if here and gaps.quantity == here.quantity else None)

@@ -17,6 +17,7 @@ from nnviz.display.scene import NO_NAMES, Names
 from nnviz.layers.attention.record import AttentionRecord
 from nnviz.layers.attention.scene import WEIGHT
 from nnviz.models.pictures import thumbnail
+from nnviz.models.pictures.rows import clipped
 from nnviz.models.prediction import as_word
 
 NOT_A_CAUSE = (
@@ -107,7 +108,7 @@ def _table(rows: Sequence[Maps], silenced: Container[Head] | None, lit: Head | N
     height = min(height, width * max(1, len(queries) / len(keys)))
     height = max(height, min(_LINE * len(queries), width))
     texts = [_written(labels) for labels in (queries, keys)]
-    longest = [max(len(_cut(text)) for text in each) for each in texts]
+    longest = [max(min(len(text), _LONGEST_LABEL) for text in each) for each in texts]
     is_upright = longest[1] * _LINE * 0.6 <= width / len(keys)
     along_top = _labels(keys, width, "left", is_upright)
     columns = "".join(
@@ -145,10 +146,6 @@ def _written(labels: Sequence[str | None]) -> list[str]:
     ]
 
 
-def _cut(text: str) -> str:
-    return text if len(text) <= _LONGEST_LABEL else f"{text[: _LONGEST_LABEL - 1]}…"
-
-
 def _labels(labels: Sequence[str | None], length: float, side: str, all_fit: bool = False) -> str:
     """As many as fit along a side of this length, evenly spaced."""
     is_numbered = all(label is None for label in labels)
@@ -163,7 +160,7 @@ def _labels(labels: Sequence[str | None], length: float, side: str, all_fit: boo
     for step in range(0, len(labels) - every // 2, max(1, every)):
         tag = "i" if labels[step] is None else "span"  # A step's number must not pass for a token.
         place = f"{side}:{(step + 0.5) / len(labels):.1%}"
-        html += f'<{tag} style="{place}">{escape(_cut(texts[step]))}</{tag}>'
+        html += f'<{tag} style="{place}">{escape(clipped(texts[step], _LONGEST_LABEL))}</{tag}>'
     return html
 
 

@@ -85,11 +85,8 @@ def names_for(run: RunRecord, layer: RunLayer, row: int, own_steps: Sequence[str
     tokens, spans, steps = run.tokens_of(row), measured_spans(layer), None
     if tokens is not None and spans is not None:
         steps = [_first_few(tokens[max(first, 0) : last + 1]) for first, last in spans.tolist()]
-    if (
-        isinstance(layer.trace, Picture)
-        and layer.is_opened
-        and layer.trace.steps != len(steps or ())
-    ):
+    has_own_picture = isinstance(layer.trace, Picture) and layer.is_opened
+    if has_own_picture and layer.trace.steps != len(steps or ()):
         steps = None  # Its timeline runs along its input, which has other steps.
     is_head = run.labels is not None and layer.name in list(run)[-2:] and not layer.hookable
     if is_head and len(run.labels or ()) == layer.by_step(row).shape[1] == layer.output.shape[-1]:

@@ -165,8 +165,8 @@ def _input_row(run: RunRecord, row: int, extras: Extras, columns: Sequence[int])
 
 def _blank_row(run: RunRecord, blanked: Experiment) -> str:
     changes = np.nan_to_num([trial.change for trial in blanked.trials])
-    # A change of a hundredth of a percent must not fill the row.
-    limit = max(float(np.abs(changes).max(initial=0)), 0.02 * abs(blanked.before), 1e-9)
+    most = float(np.abs(changes).max(initial=0))
+    limit = rows.full_bar(most, blanked.before)
     body = ""
     for trial, change in zip(blanked.trials, changes, strict=True):
         left, right = (1000 * edge / run.steps for edge in (trial.part[0], trial.part[1] + 1))
@@ -178,7 +178,6 @@ def _blank_row(run: RunRecord, blanked: Experiment) -> str:
     is_shared = blanked.kind == SHARES
     moves = "How far the answer moves when each stretch is blanked"
     strip = drawing(body, "Each stretch's share of the answer" if is_shared else moves)
-    most = float(np.abs(changes).max(initial=0))
     size = f"{100 * most:.1f} points" if run.prediction(blanked.row).has_classes else f"{most:.2g}"
     legend = (
         '<div class="nv-legend"><span style="--line:var(--nv-negative)">lowers it</span>'

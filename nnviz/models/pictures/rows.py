@@ -44,6 +44,15 @@ def counted(count: int, word: str) -> str:
     return f"{count:,} {word}{'' if count == 1 else 's'}"
 
 
+def clipped(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 1]}…"
+
+
+def full_bar(largest: float, answer: float) -> float:
+    """The change of an answer that fills a bar. A hundredth of a percent must not."""
+    return max(largest, 0.02 * abs(answer), 1e-9)
+
+
 def shape_of(array: Array) -> str:
     return f"({', '.join(map(str, array.shape))})"
 
@@ -59,7 +68,7 @@ def token_strip(tokens: Sequence[str], shares: Array) -> str:
     lines, every = min(max(math.ceil(crowding), 1), 3), max(1, math.ceil(crowding / 3))
     cells = ""
     for step, (token, share) in enumerate(zip(tokens, shares, strict=True)):
-        words = token if len(token) <= _LONGEST_WORD else f"{token[: _LONGEST_WORD - 1]}…"
+        words = clipped(token, _LONGEST_WORD)
         half = f"{len(words) / 2:g}ch"  # A word at either end moves in, so that it is not cut off.
         place = f"left:clamp({half},{share:.4%},100% - {half});"
         place += f"top:{(step // every % lines + 0.5) / lines:.0%}"

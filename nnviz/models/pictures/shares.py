@@ -70,11 +70,8 @@ def _error(error: float, has_classes: bool) -> str:
 
 
 def _full(shares: Shares) -> float:
-    """The share that fills a bar. A hundredth of a percent must not."""
-    largest = max(
-        abs(trial.change) + e for trial, e in zip(shares.trials, shares.errors, strict=True)
-    )
-    return max(largest, 0.02 * abs(shares.before), 1e-9)
+    stretches = zip(shares.trials, shares.errors, strict=True)
+    return rows.full_bar(max(abs(trial.change) + e for trial, e in stretches), shares.before)
 
 
 def _button(stretch: _Stretch, has_classes: bool, style: str, content: str) -> str:

@@ -9,6 +9,7 @@ import numpy as np
 
 from nnviz.models.pictures import rows, thumbnail
 from nnviz.models.record import RunRecord
+from nnviz.models.recorder import module_name
 from nnviz.models.run_layer import RunLayer
 
 _ROWS_AT_FIRST = 14  # Blocks start unfolded, level by level, while the map has no more rows.
@@ -76,7 +77,7 @@ class Tree:
 
     def _short_name(self, layer: RunLayer) -> str:
         """The block above it shows the rest. A long name breaks after a dot."""
-        around = "".join(f"{name.partition('#')[0]}." for name in self._path(layer)[-1:])
+        around = "".join(f"{module_name(name)}." for name in self._path(layer)[-1:])
         return escape(layer.title.removeprefix(around)).replace(".", ".<wbr>")
 
     def _placing(self, layer: RunLayer) -> str:

@@ -17,7 +17,7 @@ from nnviz.models.experiments.findings import (
     Trial,
 )
 from nnviz.models.pictures.answer import bars, headline, short, written
-from nnviz.models.pictures.rows import counted
+from nnviz.models.pictures.rows import counted, full_bar
 from nnviz.models.pictures.shares import shares_card
 from nnviz.models.prediction import Prediction
 from nnviz.models.record import RunRecord
@@ -61,30 +61,27 @@ def _forced(run: RunRecord, experiment: Experiment) -> str:
 def _ranking(run: RunRecord, experiment: Experiment) -> str:
     has_classes, trials = run.prediction(experiment.row).has_classes, experiment.trials[:SHOWN]
     sizes = np.abs(np.nan_to_num([trial.change for trial in trials]))
-    full = max(float(sizes.max(initial=0)), 0.02 * abs(experiment.before), 1e-9)
+    full = full_bar(float(sizes.max(initial=0)), experiment.before)
     rows, percent = "", f".{min(experiment.decimals - 2, 4)}%"
+
+    def number(value: float) -> str:
+        return format(value, percent) if has_classes else written(value, False)
+
     for trial, size in zip(trials, sizes, strict=True):
         title = short(trial.title, 28)
         if experiment.kind == HEADS:
             title = f"head {trial.part[1]} of {escape(_telling_part(experiment, trial))}"
         sign = "nv-negative" if trial.change < 0 else "nv-positive"
-        value = format(trial.value, percent) if has_classes else written(trial.value, False)
         rows += (
             f"<button {_target(run, experiment, trial)}>{title}</button>"
             f'<span class="nv-track {sign}"><i style="width:{size / full:.1%}"></i></span>'
-            f"<span><small>→</small> {value}</span>"
+            f"<span><small>→</small> {number(trial.value)}</span>"
         )
     count = len(experiment.trials) + experiment.untried
     title = f"Blank each of {count} stretches of the input"
-    if experiment.kind == SILENCE:
-        title = f"Silence each of {count} units of {short(experiment.layer or run.title)}"
-    if experiment.kind == HEADS:
-        title = (
-            f"Silence each of {counted(count, 'head')} of {short(experiment.layer or run.title)}"
-        )
-    before = (
-        format(experiment.before, percent) if has_classes else written(experiment.before, False)
-    )
+    if experiment.kind in (SILENCE, HEADS):
+        parts = counted(count, "head" if experiment.kind == HEADS else "unit")
+        title = f"Silence each of {parts} of {short(experiment.layer or run.title)}"
     moves = any(trial.change for trial in trials)
     lead = "These move it furthest:" if moves else "No trial moves it at all:"
     if experiment.untried:
@@ -92,7 +89,7 @@ def _ranking(run: RunRecord, experiment: Experiment) -> str:
         lead = f"{tried} Of those, {lead.lower()}" if trials else tried
     return (
         f'<div class="nv-card nv-finding"><b>{title}</b>'
-        f"<p>“{short(experiment.label)}” stands at {before}. {lead}</p>"
+        f"<p>“{short(experiment.label)}” stands at {number(experiment.before)}. {lead}</p>"
         f'<div class="nv-chances">{rows}</div></div>'
     )
 

@@ -13,10 +13,9 @@ from nnviz.models.mistakes.reading import has_targets
 from nnviz.models.record import RunRecord
 from nnviz.models.run_file import container
 from nnviz.models.run_layer import RunLayer
-from nnviz.models.structure import readout as scales
 from nnviz.models.structure.clocks import Clock
+from nnviz.models.structure.readout import IDS, SCALES
 
-_SCALES = (scales.LOGITS, scales.SEPARATE_LOGITS, scales.PROBABILITIES, scales.VALUES, scales.IDS)
 _MOST_EMPTY = 2**20  # An empty array takes no bytes, however long its other axes are.
 
 
@@ -112,8 +111,8 @@ def _check_readout(run: RunRecord) -> None:
         return
     _check_clock(readout.clock, run)
     answer, classes = readout.array(run.output), len(run.labels or ())
-    require(readout.scale in _SCALES and answer.size, "its answer cannot be read")
-    if readout.scale == scales.IDS:
+    require(readout.scale in SCALES and answer.size, "its answer cannot be read")
+    if readout.scale == IDS:
         is_id = answer.dtype.kind in "iu" and answer.min() >= -classes and answer.max() < classes
         require(is_id, "its labels do not fit its output")
     prediction = run.prediction()

@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, is_dataclass
-from types import SimpleNamespace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,11 +14,12 @@ from nnviz.core.hooks import Force
 from nnviz.core.listing import long_list
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Recipe
-from nnviz.models.comparing import storing
 from nnviz.models.experiments.belief import belief_of
 from nnviz.models.experiments.forcing import Forcing
 from nnviz.models.mistakes.reading import has_targets
+from nnviz.models.nesting import named_parts
 from nnviz.models.record import RunRecord
+from nnviz.models.recorder import module_name
 from nnviz.models.run_file import container
 from nnviz.models.run_file.advice import advice
 from nnviz.models.run_file.checks import values_to_open
@@ -78,7 +78,7 @@ class _Writer:
             "report": run.report and report_as_json(run.report),
             "targets": self._targets(),
             "hooked": run.hooked,
-            "comparisons": storing.written(run.comparisons),
+            "comparisons": [asdict(each) for each in run.comparisons],
             "forcing": run.forcing and self._forcing(run.forcing),
             "left_out": dict(run.left_out),
         }
@@ -100,10 +100,8 @@ class _Writer:
             holders: list[object] = [run]
             for name in names:
                 layer = run.layers[name]
-                holders += [
-                    layer,
-                    *(run.blocks[each] for each in layer.within if each in run.blocks),
-                ]
+                holders.append(layer)
+                holders += [run.blocks[each] for each in layer.within if each in run.blocks]
                 holders += [self._recipes[name].twin] if name in self._recipes else []
             keys = {key for holder in holders for key in self._keys[id(holder)]}
             return text + sum(arrays[key].nbytes for key in keys)
@@ -114,15 +112,14 @@ class _Writer:
         notes = [note for note in self._run.notes if not note.startswith(UNREAD)]
         layers = self._run.layers.values()
         partial = [
-            self._run.layers[name].title.partition("#")[0]
+            module_name(self._run.layers[name].title)
             for name, recipe in self._recipes.items()
             if twins[self._numbers[id(recipe.twin)]]["ids"]
         ]
         if partial:
             notes.append(f"{UNREAD} {long_list(list(dict.fromkeys(partial)))}.")
-        if shut := [
-            each.title for each in layers if each.recipe and each.name not in self._recipes
-        ]:
+        shut = [each.title for each in layers if each.recipe and each.name not in self._recipes]
+        if shut:
             notes.append(f"These are too large to open from a run file: {long_list(shut)}.")
         return notes
 
@@ -130,12 +127,8 @@ class _Writer:
         """Any mapping, dataclass or namespace becomes a dict, with its arrays in the same order."""
         if isinstance(value, np.ndarray):
             return {"array": self._array(value)}
-        if isinstance(value, SimpleNamespace):
-            value = vars(value)
-        elif is_dataclass(value) and not isinstance(value, Mapping | type):
-            value = {each.name: getattr(value, each.name) for each in fields(value)}
-        if isinstance(value, Mapping):
-            pairs = [[_plain(key, repr(key)), self._nested(each)] for key, each in value.items()]
+        if (parts := named_parts(value)) is not None:
+            pairs = [[_plain(key, repr(key)), self._nested(each)] for key, each in parts.items()]
             return {"dict": pairs}
         if isinstance(value, tuple | list):
             return {"list" if isinstance(value, list) else "tuple": list(map(self._nested, value))}

@@ -34,9 +34,8 @@ class Clock:
 
     shape: Shape  # This is the array's, except that rows folded into another axis are unfolded.
     axes: Axes = Axes(None, None)
-    spans: Array | None = (
-        None  # These reach a step without passing through a state or an attention.
-    )
+    # These reach a step without passing through a state or an attention.
+    spans: Array | None = None
     reach: Array | None = None  # A step can depend on these at all.
     # A step stands for these. It is also None for steps of their own, such as a decoder's.
     homes: Array | None = field(default=None, repr=False)
@@ -76,6 +75,10 @@ class RawAxes(NamedTuple):
     def rows(self) -> int:
         return 1 if self.axes.rows is None else self.shape[self.axes.rows]
 
+    @property
+    def steps(self) -> int:
+        return 1 if self.axes.steps is None else self.shape[self.axes.steps]
+
     def key(self, axis: int | None) -> Key:
         """No shadow has the key of a missing axis."""
         return Key(self.input, len(self.shape) if axis is None else axis)
@@ -101,12 +104,7 @@ def clock_of(shadow: Shadow, shape: Shape, raw: RawAxes, declared: Axes | None =
     if axes.steps is None:
         return Clock(shape, axes, is_exact=is_exact, order=order)
     table = _along(time, shape, axes.steps)
-    if (
-        raw.is_time_known
-        and raw.key(raw.axes.steps) not in shadow
-        and _has_one_step(raw)
-        and shadow
-    ):
+    if shadow and raw.is_time_known and raw.steps == 1 and raw.key(raw.axes.steps) not in shadow:
         table = np.zeros_like(table)  # A shadow has no field for an axis of one.
     spans, reach, homes = (_first_and_last(table[:, part]) for part in (SPAN, REACH, HOME))
     is_on_input = (len(table) == 1 and homes[0, 1] >= 0) or sh.varies(table, 1, 0)
@@ -127,10 +125,6 @@ class Clocks:
         if (likeness := (fields, shape, declared)) not in self._known:
             self._known[likeness] = clock_of(shadow, shape, self._raw, declared)
         return self._known[likeness]
-
-
-def _has_one_step(raw: RawAxes) -> bool:
-    return raw.axes.steps is None or raw.shape[raw.axes.steps] == 1
 
 
 def _along(field: Array, shape: Shape, axis: int) -> Array:
@@ -197,11 +191,8 @@ def _order(homes: Array, rows: int) -> tuple[int, ...] | None:
     is_one_row = homes[:, 1] == -homes[:, 0]
     found, places = np.unique(np.where(is_one_row, homes[:, 1], rows), return_index=True)
     order = tuple(places[:rows].tolist())
-    return (
-        order
-        if found[:rows].tolist() == list(range(rows)) and order != tuple(range(rows))
-        else None
-    )
+    has_every_row = found[:rows].tolist() == list(range(rows))
+    return order if has_every_row and order != tuple(range(rows)) else None
 
 
 def _lengths(
@@ -217,6 +208,14 @@ def _lengths(
     ends = (is_real.any(others, keepdims=True) * counts).max(axes.steps).ravel()
     lengths = tuple(max(1, int(ends[min(place, len(ends) - 1)])) for place in order or range(rows))
     return None if min(lengths) == shape[axes.steps] else lengths
+
+
+def by_row_and_step(array: Array, axes: Axes) -> Array:
+    """As (rows, steps, units). An array without one of those axes has one row, or one step."""
+    leading = [axis for axis in (axes.rows, axes.steps) if axis is not None]
+    moved = np.moveaxis(array, leading, range(len(leading)))
+    sizes = [1 if axis is None else array.shape[axis] for axis in (axes.rows, axes.steps)]
+    return moved.reshape(*sizes, math.prod(moved.shape[len(leading) :]))
 
 
 def by_step(array: Array, axes: Axes, row: int) -> Array:

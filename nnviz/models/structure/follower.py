@@ -16,14 +16,8 @@ from nnviz.models.structure.shadow import HOME, NONE, OWN_STEPS, Key, Shadow, Sh
 # What kind of number a value is, by the last thing that computed it.
 SCORES, CHANCES, PAIRS, WEIGHTS, OTHER = "scores", "chances", "pairs", "weights", "other"
 # The functions that a belief can apply to every step, and the form that each gives.
-REPEATABLE = {
-    "relu": OTHER,
-    "tanh": OTHER,
-    "sigmoid": CHANCES,
-    "softmax": OTHER,
-    "log_softmax": OTHER,
-}
-REPEATABLE |= {"exp": OTHER, "log": OTHER}
+REPEATABLE = dict.fromkeys(("relu", "tanh", "softmax", "log_softmax", "exp", "log"), OTHER)
+REPEATABLE["sigmoid"] = CHANCES
 SUMMARIES = ("mean", "sum", "max")
 
 
@@ -60,12 +54,20 @@ def common_making(marks: Iterable[Mark]) -> Making:
     return makings.pop() if len(makings) == 1 else Making(forms.pop() if len(forms) == 1 else OTHER)
 
 
+def joined_mark(parts: Sequence[tuple[Mark, Shape]], ndim: int, axis: int) -> Mark:
+    """For a concatenation with `ndim` axes, or a stack if the parts have one less."""
+    pieces = [
+        (shadow, shape[axis]) if len(shape) == ndim else (sh.unsqueezed(shadow, ndim - 1, axis), 1)
+        for (shadow, _), shape in parts
+    ]
+    return Mark(sh.concatenated(pieces, ndim, axis), common_making(mark for mark, _ in parts))
+
+
 def arithmetic_making(function: str, marks: Sequence[Mark]) -> Making:
     """Scores stay scores when they are scaled, shifted, masked or added to others."""
     forms = [mark.making.form for mark in marks if mark.shadow]
-    if function in ("add", "sub", "neg", "mask") or (
-        function in ("mul", "div") and len(forms) == 1
-    ):
+    is_scaled = function in ("mul", "div") and len(forms) == 1
+    if is_scaled or function in ("add", "sub", "neg", "mask"):
         if PAIRS in forms:
             return Making(PAIRS)
         if (function == "mask" and SCORES in forms) or set(forms) == {SCORES}:

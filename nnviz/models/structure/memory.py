@@ -12,7 +12,7 @@ from nnviz.models.structure.follower import Making, Mark, common_making
 from nnviz.models.structure.shadow import NOWHERE, Strided
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """Where an array lies."""
 
     memory: Any
@@ -20,10 +20,10 @@ class Place(NamedTuple):
     view: Strided
     unit: int  # Each has this many bytes. The real parts of complex numbers lie in smaller ones.
 
-    def in_units(self, unit: int) -> "Place":
+    def in_units(self, unit: int) -> "Location":
         """With one more axis, for the parts of each element."""
         parts = self.unit // unit
-        return Place(self.memory, self.size * parts, _split(self.view, parts), unit)
+        return Location(self.memory, self.size * parts, _split(self.view, parts), unit)
 
 
 class _Held(NamedTuple):
@@ -53,7 +53,7 @@ class Memories:
     def __contains__(self, memory: Any) -> bool:
         return memory in self._held
 
-    def read(self, place: Place) -> Mark | None:
+    def read(self, place: Location) -> Mark | None:
         if (held := self._held.get(place.memory)) is None:
             return None
         if held.unit < place.unit:
@@ -71,7 +71,7 @@ class Memories:
     def making_in(self, memory: Any) -> Making:
         return self._held[memory].mark.making
 
-    def write(self, place: Place, mark: Mark) -> None:
+    def write(self, place: Location, mark: Mark) -> None:
         if math.prod(place.view.shape) == place.size and _fills_its_memory(place.view):
             self._held[place.memory] = _Held(place.view, mark, place.unit)
             return

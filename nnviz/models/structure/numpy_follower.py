@@ -19,9 +19,9 @@ from nnviz.models.structure.follower import (
     Making,
     Mark,
     arithmetic_making,
-    common_making,
+    joined_mark,
 )
-from nnviz.models.structure.memory import Memories, Place
+from nnviz.models.structure.memory import Location, Memories
 from nnviz.models.structure.shadow import Shadow, Shape, Strided
 
 FOLLOWER: ContextVar["NumpyFollower | None"] = ContextVar("follower", default=None)
@@ -44,7 +44,7 @@ def _is_a_pattern(array: Array) -> bool:
     return bool((array[..., 1:, 1:] == array[..., :-1, :-1]).all())  # Each diagonal is even.
 
 
-def place_of(array: Array) -> tuple[Array, Place]:
+def place_of(array: Array) -> tuple[Array, Location]:
     """The array that owns the memory, and where this one lies in it."""
     owner = array
     while isinstance(owner.base, np.ndarray):
@@ -52,7 +52,7 @@ def place_of(array: Array) -> tuple[Array, Place]:
     start = array.__array_interface__["data"][0] - owner.__array_interface__["data"][0]
     strides = tuple(stride // array.itemsize for stride in array.strides)
     view = Strided(array.shape, strides, start // array.itemsize)
-    return owner, Place(id(owner), owner.nbytes // array.itemsize, view, array.itemsize)
+    return owner, Location(id(owner), owner.nbytes // array.itemsize, view, array.itemsize)
 
 
 class NumpyFollower(Follower):
@@ -68,8 +68,10 @@ class NumpyFollower(Follower):
             return Mark(self._left)
         if (mark := self._memories.read(place := place_of(array)[1])) is not None:
             return mark
-        if place.memory in self._constants or _is_a_pattern(_plain(array)):
-            return CONSTANT if place.memory in self._constants else Mark(self._left)
+        if place.memory in self._constants:
+            return CONSTANT
+        if _is_a_pattern(_plain(array)):
+            return Mark(self._left)
         self.lost_at = self.lost_at or "a function of NumPy's"
         return self.unknown()
 
@@ -127,20 +129,13 @@ class NumpyFollower(Follower):
         making = arithmetic_making("relu" if is_relu else _NAMES.get(name, name), marks)
         return Mark(sh.mixed(mark.shadow for mark in marks), making)
 
-    def of_function(self, function: Any, args: Any, kwargs: Any, result: Array) -> Mark | None:
-        if function in (np.concatenate, np.stack):
-            marks, ndim = list(map(self.mark_of, args[0])), result.ndim
-            axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
-            if function is np.stack:
-                parts = [(sh.unsqueezed(mark.shadow, ndim - 1, axis), 1) for mark in marks]
-            else:
-                parts = [
-                    (m.shadow, np.shape(each)[axis]) for m, each in zip(marks, args[0], strict=True)
-                ]
-            return Mark(sh.concatenated(parts, ndim, axis), common_making(marks))
+    def of_function(self, function: Any, args: Any, kwargs: Any, result: Array) -> Mark:
+        """For `where`, `concatenate` and `stack`."""
         if function is np.where:
             return Mark(sh.mixed(self.mark_of(each).shadow for each in args))
-        return None
+        axis = args[1] if len(args) > 1 else kwargs.get("axis", 0)
+        parts = [(self.mark_of(each), np.shape(each)) for each in args[0]]
+        return joined_mark(parts, result.ndim, axis)
 
 
 def _moving_method(name: str) -> Any:
@@ -166,12 +161,9 @@ def _leaving_method(name: str) -> Any:
 def _reducing_method(name: str) -> Any:
     def method(self: "Followed", axis: Any = None, *args: Any, **kwargs: Any) -> Any:
         result = getattr(_plain(self), name)(axis, *args, **kwargs)
-        follower = FOLLOWER.get()
-        return (
-            follower.followed(result, follower.reducing(name, self, result, axis))
-            if follower
-            else result
-        )
+        if follower := FOLLOWER.get():
+            return follower.followed(result, follower.reducing(name, self, result, axis))
+        return result
 
     return method
 
@@ -195,11 +187,8 @@ class Followed(np.ndarray[Any, Any]):
 
     def __setitem__(self, index: Any, value: Any) -> None:
         follower, target = FOLLOWER.get(), _plain(self)[_plain(index)]
-        if (
-            follower
-            and isinstance(target, np.ndarray)
-            and np.may_share_memory(target, _plain(self))
-        ):
+        is_view = isinstance(target, np.ndarray) and np.may_share_memory(target, _plain(self))
+        if follower and is_view:
             follower.set_mark(target, follower.mark_of(value))
         elif follower:
             marks = map(follower.mark_of, [self, value, *leaves(index)])
@@ -224,9 +213,6 @@ class Followed(np.ndarray[Any, Any]):
             # NumPy writes most of its functions with ufuncs and methods, which are followed.
             return super().__array_function__(function, types, args, kwargs)
         result = function(*_plain(args), **_plain(kwargs))
-        mark = (
-            follower.of_function(function, args, kwargs, result)
-            if isinstance(result, np.ndarray)
-            else None
-        )
-        return result if mark is None else follower.followed(result, mark)
+        if not isinstance(result, np.ndarray):
+            return result
+        return follower.followed(result, follower.of_function(function, args, kwargs, result))

@@ -10,7 +10,7 @@ from nnviz.core.arrays import Array
 from nnviz.models.foreign import onnx_layers
 from nnviz.models.foreign.onnx_graph import Node
 from nnviz.models.foreign.onnx_products import letters_of
-from nnviz.models.foreign.onnx_rearranging import SHAPE_ONLY
+from nnviz.models.foreign.onnx_rearranging import RESHAPING, SHAPE_ONLY
 from nnviz.models.structure import layer_shadows
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.follower import (
@@ -22,7 +22,7 @@ from nnviz.models.structure.follower import (
     Making,
     Mark,
     arithmetic_making,
-    common_making,
+    joined_mark,
 )
 from nnviz.models.structure.shadow import Shape
 
@@ -32,7 +32,6 @@ _POINTWISE = (
     "Min Mish Mod Mul Neg Not Or Pow PRelu QuantizeLinear Reciprocal Relu Round Selu Sigmoid "
     "Sign Sin Sinh Softplus Softsign Sqrt Sub Sum Tan Tanh ThresholdedRelu Where Xor"
 )
-_RESHAPING = "Cast CastLike Dropout Flatten Identity Reshape Squeeze Unsqueeze"
 _MOVING = "Expand Gather GatherElements GatherND Pad ReverseSequence Slice Split Tile Trilu"
 _REDUCING = (
     "ArgMax ArgMin ReduceL1 ReduceL2 ReduceLogSumExp ReduceMax ReduceMean ReduceMin ReduceProd "
@@ -53,8 +52,12 @@ class OnnxFollower(Follower):
         self._opset = opset
         self._values: Mapping[str, Array] = {}
         rules: dict[str, Callable[[Node], Mark | list[Mark] | None]] = {
-            **{_POINTWISE: self._pointwise, _RESHAPING: self._reshaping, _MOVING: self._moving},
-            **{_REDUCING: self._reducing, _WINDOWS: self._window, _NORMS: self._norm},
+            _POINTWISE: self._pointwise,
+            " ".join(RESHAPING): self._reshaping,
+            _MOVING: self._moving,
+            _REDUCING: self._reducing,
+            _WINDOWS: self._window,
+            _NORMS: self._norm,
             _GLOBAL_POOLS: self._global_pool,
             "Transpose": self._transpose,
             "Concat": self._concat,
@@ -99,7 +102,7 @@ class OnnxFollower(Follower):
         return self._value(node, place).shape
 
     def _result_shape(self, node: Node) -> Shape:
-        return self._values[node.proto.output[0]].shape
+        return self._values[node.output].shape
 
     def _has_fixed_weights(self, node: Node, last: int | None = None) -> bool:
         return not any(self.mark_of(name).shadow for name in node.proto.input[1:last])
@@ -132,11 +135,9 @@ class OnnxFollower(Follower):
         return Mark(sh.transposed(self._x(node).shadow, order), self._x(node).making)
 
     def _concat(self, node: Node) -> Mark:
-        marks, axis = list(map(self.mark_of, node.proto.input)), node.attributes["axis"]
-        parts = [(mark.shadow, self._shape(node, place)[axis]) for place, mark in enumerate(marks)]
-        return Mark(
-            sh.concatenated(parts, len(self._result_shape(node)), axis), common_making(marks)
-        )
+        places = range(len(node.proto.input))
+        parts = [(self._x(node, place), self._shape(node, place)) for place in places]
+        return joined_mark(parts, len(self._result_shape(node)), node.attributes["axis"])
 
     def _moving(self, node: Node) -> Mark | list[Mark]:
         """ONNX's own reference code does the node to the elements' numbers."""
@@ -176,18 +177,14 @@ class OnnxFollower(Follower):
         return Mark(sh.reduced(self._x(node).shadow, len(self._shape(node)), axes))
 
     def _running_sum(self, node: Node) -> Mark | None:
+        if node.attributes.get("reverse"):
+            return None
         ndim, axis = len(self._shape(node)), int(self._value(node, 1).item())
-        return (
-            None
-            if node.attributes.get("reverse")
-            else Mark(sh.scanned(self._x(node).shadow, ndim, axis))
-        )
+        return Mark(sh.scanned(self._x(node).shadow, ndim, axis))
 
     def _softmax(self, node: Node) -> Mark | None:
-        ndim, axis = (
-            len(self._shape(node)),
-            node.attributes.get("axis", -1 if self._opset >= 13 else 1),
-        )
+        ndim = len(self._shape(node))
+        axis = node.attributes.get("axis", -1 if self._opset >= 13 else 1)
         if self._opset < 13 and axis % ndim != ndim - 1:  # It then took in all the later axes too.
             return Mark(sh.normalised(self._x(node).shadow, ndim, range(axis % ndim, ndim)))
         function = "softmax" if node.operator == "Softmax" else "log_softmax"
@@ -231,10 +228,8 @@ class OnnxFollower(Follower):
             Mark(_turned(self._x(node, n).shadow, given[n], turned[n]), self._x(node, n).making)
             for n in places
         )
-        sizes, order = (
-            dict(zip(result, self._result_shape(node), strict=True)),
-            leading + row + column,
-        )
+        sizes = dict(zip(result, self._result_shape(node), strict=True))
+        order = leading + row + column
 
         def left_values() -> Array:
             old, new = given[places[0]], turned[places[0]]
@@ -261,11 +256,8 @@ class OnnxFollower(Follower):
                 return None
             spans = (np.array(outputs) - 1) * strides + (np.array(kernels) - 1) * gaps + 1
             before = ((np.maximum(spans - sizes, 0) + (padding == "SAME_LOWER")) // 2).tolist()
-        taps_of = (
-            layer_shadows.transposed_taps
-            if "Transpose" in node.operator
-            else layer_shadows.window_taps
-        )
+        is_transposed = "Transpose" in node.operator
+        taps_of = layer_shadows.transposed_taps if is_transposed else layer_shadows.window_taps
         taps = list(map(taps_of, sizes, outputs, kernels, strides, before, gaps))
         shadow = self.window(self._x(node).shadow, self._shape(node), taps, has_weights)
         return Mark(shadow, Making(SCORES if has_weights else self._x(node).making.form))

@@ -10,6 +10,7 @@ from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.listing import listed
 from nnviz.display.trace import Axes
+from nnviz.layers.pointwise.softmax import softmax
 from nnviz.layers.recurrent.quantity import sigmoid
 from nnviz.models.nesting import leaves
 from nnviz.models.structure import shadow as sh
@@ -19,13 +20,8 @@ from nnviz.models.structure.shadow import Shadow, Shape
 
 ANSWERS = ("classes", "multilabel", "values", "steps", "ctc")
 # What the numbers are. Each of SEPARATE_LOGITS is a yes or a no of its own, and IDS are classes.
-LOGITS, SEPARATE_LOGITS, PROBABILITIES, VALUES, IDS = (
-    "logits",
-    "separate",
-    "probabilities",
-    "values",
-    "ids",
-)
+SCALES = "logits", "separate", "probabilities", "values", "ids"
+LOGITS, SEPARATE_LOGITS, PROBABILITIES, VALUES, IDS = SCALES
 
 
 FROM_PADDING = (
@@ -90,11 +86,9 @@ class Readout:
         if raw.shape[1] == 1 or self.scale != LOGITS:
             chances = raw if self.scale == PROBABILITIES else sigmoid(raw)
             # One output is the probability of the second of two classes.
-            return (
-                np.hstack([1 - chances, chances]) if (raw.shape[1], classes) == (1, 2) else chances
-            )
-        powers = np.exp(raw - raw.max(axis=1, keepdims=True))
-        return powers / powers.sum(axis=1, keepdims=True)
+            is_second = (raw.shape[1], classes) == (1, 2)
+            return np.hstack([1 - chances, chances]) if is_second else chances
+        return softmax(raw)
 
 
 def answer_leaves(arrays: Sequence[Array], preferred: int | None) -> list[int]:

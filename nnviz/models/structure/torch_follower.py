@@ -10,11 +10,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from nnviz.layers.recurrent.packed import is_packed, places_in
+from nnviz.models.frameworks.pytorch.tensors import loaded_torch, view_of
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure import torch_operators, torch_rules
 from nnviz.models.structure.follower import CONSTANT, Follower, Making, Mark
-from nnviz.models.structure.memory import Memories, Place
-from nnviz.models.structure.shadow import Shadow, Shape, Strided
+from nnviz.models.structure.memory import Location, Memories
+from nnviz.models.structure.shadow import Shadow, Shape
 from nnviz.models.structure.torch_operators import OperatorCall, tensors_in
 
 # It is told of each operator that has run, and returns what the model goes on with.
@@ -26,7 +27,7 @@ class TorchFollower(Follower):
     def __init__(self, shapes: Sequence[Shape]) -> None:
         super().__init__(shapes)
         self._memories = Memories(WeakKeyDictionary())
-        self._torch = sys.modules["torch"]
+        self._torch = loaded_torch()
         self._mode = _mode_class()(self.run)
         self._left: Shadow = {}  # This is the shadow of all that has left PyTorch.
         self._left_by = ""
@@ -51,15 +52,14 @@ class TorchFollower(Follower):
     def paused(self) -> AbstractContextManager[Any]:
         return self._torch._C._DisableTorchDispatch()
 
-    def _place(self, tensor: Any) -> Place | None:
+    def _place(self, tensor: Any) -> Location | None:
         """None for a tensor with no plain memory, such as a sparse one."""
         try:
-            memory = tensor.untyped_storage()
-            view = Strided(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
+            memory, view = tensor.untyped_storage(), view_of(tensor)
         except (RuntimeError, NotImplementedError):
             return None
         unit = tensor.element_size()
-        return Place(memory, memory.nbytes() // unit, view, unit)
+        return Location(memory, memory.nbytes() // unit, view, unit)
 
     def is_followed(self, tensor: Any) -> bool:
         try:

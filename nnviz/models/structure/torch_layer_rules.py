@@ -8,13 +8,7 @@ import numpy as np
 
 from nnviz.models.structure import layer_shadows
 from nnviz.models.structure import shadow as sh
-from nnviz.models.structure.follower import (
-    SCORES,
-    Making,
-    Mark,
-    Reader,
-    arithmetic_making,
-)
+from nnviz.models.structure.follower import SCORES, Making, Mark, Reader, arithmetic_making
 from nnviz.models.structure.layer_shadows import HIDING
 from nnviz.models.structure.torch_operators import (
     OperatorCall,

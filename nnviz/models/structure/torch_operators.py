@@ -1,6 +1,5 @@
 """One call of a PyTorch operator, and what the rules for such calls are written with."""
 
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
@@ -10,21 +9,14 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.models.frameworks.pytorch.tensors import loaded_torch, unexpanded
 from nnviz.models.structure import layer_shadows
 from nnviz.models.structure import shadow as sh
-from nnviz.models.structure.follower import (
-    CONSTANT,
-    PAIRS,
-    Mark,
-)
+from nnviz.models.structure.follower import CONSTANT, PAIRS, Mark
 from nnviz.models.structure.layer_shadows import HIDING
 from nnviz.models.structure.shadow import Shadow, Shape
 
 UNCHANGED = Mark({})  # A rule gives this very object for a result that is a view of its input.
-
-
-def loaded_torch() -> Any:
-    return sys.modules["torch"]
 
 
 def tensors_in(values: Sequence[Any]) -> list[Any]:
@@ -118,7 +110,7 @@ def decomposition_of(operator: Any) -> Callable[..., Any] | None:
 
 def values_of(tensor: Any) -> Array:
     """Without the copies that an expanded axis would make."""
-    tensor = tensor[tuple(slice(1) if stride == 0 else slice(None) for stride in tensor.stride())]
+    tensor = unexpanded(tensor)
     return (tensor.float() if tensor.is_floating_point() else tensor).numpy(force=True)
 
 

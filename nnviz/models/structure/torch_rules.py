@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.models.frameworks.pytorch.tensors import loaded_torch
 from nnviz.models.structure import (
     layer_shadows,
     torch_layer_rules,  # noqa: F401 (Importing it adds its rules.)
@@ -19,6 +20,7 @@ from nnviz.models.structure.follower import (
     Mark,
     arithmetic_making,
     common_making,
+    joined_mark,
 )
 from nnviz.models.structure.shadow import Shadow
 from nnviz.models.structure.torch_operators import (
@@ -28,7 +30,6 @@ from nnviz.models.structure.torch_operators import (
     OperatorCall,
     Rule,
     in_pieces,
-    loaded_torch,
     rule,
     tensors_in,
     unless_hidden,
@@ -193,14 +194,8 @@ def _norm(op: OperatorCall) -> Mark | None:
 
 @rule("cat stack")
 def _joined(op: OperatorCall) -> Mark:
-    ndim, axis = len(op.result_shape), op["dim"]
-    tensors = [each for each in op.args[0] if each.numel()]
-    marks = list(map(op.mark, tensors))
-    if op.name == "stack":
-        parts = [(sh.unsqueezed(mark.shadow, ndim - 1, axis), 1) for mark in marks]
-    else:
-        parts = [(mark.shadow, each.shape[axis]) for mark, each in zip(marks, tensors, strict=True)]
-    return Mark(sh.concatenated(parts, ndim, axis), common_making(marks))
+    parts = [(op.mark(each), tuple(each.shape)) for each in op.args[0] if each.numel()]
+    return joined_mark(parts, len(op.result_shape), op["dim"])
 
 
 def _moved(op: OperatorCall, along: Sequence[int], data: Sequence[int] = (0,)) -> Shadow:

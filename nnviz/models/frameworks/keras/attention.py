@@ -13,22 +13,28 @@ import numpy as np
 from nnviz.core.listing import long_list
 from nnviz.layers.attention import masks
 from nnviz.layers.attention.attend import usual_scale
-from nnviz.models.call import Call
+from nnviz.models.call import Call, subclass_doubt
 from nnviz.models.frameworks.foreign_attention import (
     ATTENTION_PART,
+    HEADS_FIRST,
     Value,
     Way,
     by_dot_products,
     by_scores,
     report_attention,
 )
-from nnviz.models.frameworks.keras.plans import loaded_keras, precision_of, to_array, with_arrays
+from nnviz.models.frameworks.keras.plans import (
+    is_built_in,
+    loaded_keras,
+    precision_of,
+    to_array,
+    with_arrays,
+)
 from nnviz.models.frameworks.pytorch.attention.finder import Finder
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.follower import Mark
 
-_SWAP = 0, 2, 1, 3  # Keras has (batch, steps, heads, units).
 _SEVERAL_AXES = "nnviz opens attention only on inputs of (batch, steps, features)."
 StandIn = Callable[..., Any]  # It takes the real method, and then that method's arguments.
 
@@ -46,7 +52,7 @@ def stand_ins(layer: Any, recorder: Recorder, finder: Finder) -> dict[str, Stand
     if not is_attention(layer):
         return {}
     name = "_apply_scores" if isinstance(layer, keras.layers.Attention) else "_compute_attention"
-    is_rewritten = not getattr(type(layer), name).__module__.startswith("keras.")
+    is_rewritten = not is_built_in(getattr(type(layer), name))
     if is_rewritten and keras.backend.backend() == "torch":
         return {}  # It may compute anything, so it is left to the finder.
     if name == "_compute_attention":
@@ -85,7 +91,7 @@ class _Watcher:
 
     def _inward(self, tensor: Any) -> Value:
         value = self._value(tensor)
-        return value.transposed(_SWAP) if self.ndim == 4 else _with_heads(value)
+        return value.transposed(HEADS_FIRST) if self.ndim == 4 else _with_heads(value)
 
     def watched(self, real: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Any:
         if not (recorder := self._recorder).is_listening():
@@ -113,14 +119,14 @@ class _Watcher:
             mark = recorder.follower.mark_of(read)
             changed = recorder.add(replace(box, doubt=cause, attends=True, mark=mark))
             new = read if changed is None else with_arrays(read, changed)
-            recorder.carry_over([read], [new], has_gates=False)
+            recorder.carry_over([read], [new])
             return new, weights
         if changed is not None:
-            changed[0] = changed[0].transpose(_SWAP) if self.ndim == 4 else changed[0][:, 0]
+            changed[0] = changed[0].transpose(HEADS_FIRST) if self.ndim == 4 else changed[0][:, 0]
             changed[1:] = [each.reshape(tuple(weights.shape)) for each in changed[1:]]
             read, weights = with_arrays((read, weights), changed)
         if shadows:
-            by_step, by_key = sh.transposed(shadows.output, _SWAP), shadows.weights
+            by_step, by_key = sh.transposed(shadows.output, HEADS_FIRST), shadows.weights
             if self.ndim == 3:
                 by_step = by_key = sh.reduced(shadows.output, 4, [1], keeps_axes=False)
             recorder.follower.set_mark(read, Mark(by_step))
@@ -128,13 +134,12 @@ class _Watcher:
                 recorder.follower.set_mark(weights, Mark(by_key))
         if changed is not None:
             tensors = [read, weights][: len(changed)]
-            recorder.carry_over(tensors, tensors, recorder.latest not in recorder.replaced_outputs)
+            recorder.carry_over(tensors, tensors)
         return read, weights
 
     def _doubt(self) -> str:
         kind = type(self._layer)
-        is_own = kind.__module__.startswith("keras.")
-        return "" if is_own else f"{kind.__name__} is a subclass, and may compute something else."
+        return "" if is_built_in(kind) else subclass_doubt(kind)
 
 
 class _ManyHeads(_Watcher):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from nnviz.models.frameworks.keras.plans import known_class, loaded_keras, to_array
+from nnviz.models.frameworks.keras.plans import is_built_in, known_class, loaded_keras, to_array
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.follower import Follower, Mark
 from nnviz.models.structure.shadow import Shadow
@@ -20,12 +20,13 @@ def _tensors(value: Any) -> list[Any]:
 
 def is_recurrent(layer: Any, given: Arguments) -> bool:
     """Whether it is Keras's own loop over (batch, steps, features), or one of its cells."""
-    layers, x = loaded_keras().layers, next(iter(given.values()), None)
-    if not type(layer).call.__module__.startswith("keras.") or not loaded_keras().ops.is_tensor(x):
+    layers = loaded_keras().layers
+    x: Any = next(iter(given.values()), None)
+    if not is_built_in(type(layer).call) or not loaded_keras().ops.is_tensor(x):
         return False
     if isinstance(layer, layers.RNN | layers.Bidirectional):
-        return len(x.shape) == 3  # type: ignore[union-attr]
-    return (known_class(layer) or "").endswith("Cell") and len(x.shape) == 2  # type: ignore[union-attr]
+        return len(x.shape) == 3
+    return (known_class(layer) or "").endswith("Cell") and len(x.shape) == 2
 
 
 def state_shadow(follower: Follower, given: Arguments) -> Shadow:
@@ -51,9 +52,8 @@ def follow_recurrent(
             shadow, (shape[1], shape[0], shape[2]), state, both_ways, present
         )
     for each in results:
-        follower.set_mark(
-            each, Mark(sh.transposed(output, [1, 0, 2]) if len(each.shape) == 3 else final)
-        )
+        shadow = sh.transposed(output, [1, 0, 2]) if len(each.shape) == 3 else final
+        follower.set_mark(each, Mark(shadow))
 
 
 def over_all_steps(layer: Any, given: Arguments) -> Any:

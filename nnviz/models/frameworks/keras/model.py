@@ -14,11 +14,12 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.models.call import Call
-from nnviz.models.frameworks.borrowing import Undo, borrowing, keep_attributes
+from nnviz.models.frameworks.borrowing import Undo, keep_attributes
 from nnviz.models.frameworks.foreign_call import LINEAR_PART, Given, Plan, report
 from nnviz.models.frameworks.keras import attention, layouts
 from nnviz.models.frameworks.keras.plans import (
     Planner,
+    is_built_in,
     is_tensor,
     known_class,
     loaded_keras,
@@ -69,9 +70,6 @@ class KerasModel(LiveModel):
         if not self.inputs:
             raise UserError("capture needs the model's input array, as in capture(model, x).")
 
-    def run(self, changed: Mapping[int, Array], recorder: Recorder, between: Between = None) -> Any:
-        return borrowing(partial(self._run, changed, recorder, between))
-
     def parts(self) -> Iterable[object]:
         return list(self._model._flatten_layers())
 
@@ -87,7 +85,7 @@ class KerasModel(LiveModel):
             compute_exactly(undo)
         _keep_variables(undo)
         for layer in self._model._flatten_layers():
-            if not type(layer).__module__.startswith("keras."):
+            if not is_built_in(type(layer)):
                 keep_attributes(layer, undo)
         if between:
             self._call(*mapped(self._arguments, np.array))
@@ -167,8 +165,8 @@ def _is_one_step(layer: Any) -> bool:
         return known_class(layer.layer) == "Dense"
     if attention.is_attention(layer) and not any(layer._flatten_layers(include_self=False)):
         return True
-    is_built_in = type(layer).__module__.startswith("keras.") and not isinstance(layer, keras.Model)
-    return is_built_in or isinstance(layer, keras.layers.RNN) or known_class(layer) is not None
+    is_plain = is_built_in(type(layer)) and not isinstance(layer, keras.Model)
+    return is_plain or isinstance(layer, keras.layers.RNN) or known_class(layer) is not None
 
 
 def _watched(
@@ -210,31 +208,29 @@ def _watched(
         arguments, results = _as_arrays(given), list(map(to_array, tensors))
         if arguments.get("initial_state") is None:
             arguments["initial_state"] = states
-        count = sum(math.prod(each.shape) for each in layer.weights)
-        box = Call(layer.name, type(layer).__name__, next(iter(leaves(arguments)), None), results)
-        box = replace(
-            box,
+        box = Call(
+            name=layer.name,
+            kind=type(layer).__name__,
+            input=next(iter(leaves(arguments)), None),
+            results=results,
             precision=precision_of(layer, tensors[0] if x is None else x),
             mark=follower.mark_of(tensors[0]),
             fed_by=fed_by.making,
-            parameters=count,
+            parameters=sum(math.prod(each.shape) for each in layer.weights),
         )
         if is_block:
-            recorder.add_block(frame, replace(box, input=None, results=results[:1]))
+            recorder.add_block(frame, box)
             return returned
         box, plan = _planned(recorder, layer, box, arguments)
         if frame.is_a_layer and (shut := attention.hidden_within(layer)):
             box = replace(box, doubt=f"{box.doubt} {shut}".strip(), attends=True)
-        function = getattr(
-            getattr(getattr(layer, "layer", layer), "activation", None), "__name__", ""
-        )
+        activation = getattr(getattr(layer, "layer", layer), "activation", None)
+        function = getattr(activation, "__name__", "")
         changed = report(box, plan, recorder, Given(fed_by.shadow, state, function), tensors)
         if changed is None:
             return returned
         new = with_arrays(returned, changed)
-        recorder.carry_over(
-            tensors, leaves(new, is_tensor), bool(plan and plan.recipe.twin.hookable())
-        )
+        recorder.carry_over(tensors, leaves(new, is_tensor))
         if isinstance(follower, TorchFollower):
             for before, after in zip(tensors, leaves(new, is_tensor), strict=True):
                 finder.trails.carry_over(before, after)

@@ -9,7 +9,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.models.call import Recipe
+from nnviz.models.call import Recipe, subclass_doubt
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.foreign import keras_layers, norms_and_activations, translation
 from nnviz.models.foreign.keras_layers import ACTIVATION_LAYERS
@@ -27,8 +27,7 @@ def loaded_keras() -> Any:
 
 def to_array(tensor: Any) -> Array:
     """A copy. Half precision becomes float32."""
-    array = np.array(loaded_keras().ops.convert_to_numpy(tensor))
-    return translation.as_floats(array) if "float" in array.dtype.name else array
+    return translation.widened(np.array(loaded_keras().ops.convert_to_numpy(tensor)))
 
 
 def is_tensor(value: object) -> bool:
@@ -52,9 +51,13 @@ def precision_of(layer: Any, x: Any) -> str:
     return max(known, key=PRECISIONS.__getitem__, default="float32")
 
 
+def is_built_in(class_or_method: Any) -> bool:
+    return bool(class_or_method.__module__.startswith("keras."))
+
+
 def known_class(layer: Any) -> str | None:
     """The class of Keras's that this layer is, or is derived from, if nnviz knows it."""
-    own = [each.__name__ for each in type(layer).__mro__ if each.__module__.startswith("keras.")]
+    own = [each.__name__ for each in type(layer).__mro__ if is_built_in(each)]
     return own[0] if own[0] in _KNOWN else None
 
 
@@ -75,14 +78,13 @@ class Planner:
     def plan(self, x: Array, arguments: Mapping[str, Any], returned: Sequence[Array]) -> Plan:
         """`arguments` has the call's other arguments as arrays, by name."""
         if self._class.endswith("Cell"):
-            plan = self._cell(x, leaves(arguments["states"]), returned)
+            plan = Plan(self._recipe(x, leaves(arguments["states"])), final_states=returned[1:])
         elif self._is_recurrent:
             plan = self._recurrent(x, arguments, returned)
         else:
             plan = self._feedforward(x)
-        kind = type(self._layer).__name__
-        subclass = f"{kind} is a subclass, and may compute something else."
-        return plan if kind == self._class else replace(plan, doubt=plan.doubt or subclass)
+        kind = type(self._layer)
+        return plan if kind.__name__ == self._class else replace(plan, doubt=subclass_doubt(kind))
 
     def _recipe(self, x: Array, states: Sequence[Array] = ()) -> Recipe:
         twin = self._translation
@@ -106,9 +108,6 @@ class Planner:
             as_returned,
             function_input=in_keras_axes if self._is_split else None,
         )
-
-    def _cell(self, x: Array, states: Sequence[Array], returned: Sequence[Array]) -> Plan:
-        return Plan(self._recipe(x, states), final_states=returned[1:])
 
     def _recurrent(self, x: Array, arguments: Mapping[str, Any], returned: Sequence[Array]) -> Plan:
         mask = next(iter(leaves(arguments.get("mask"))), None)
@@ -159,7 +158,7 @@ def norm_or_activation(layer: Any, x: Array, arguments: Mapping[str, Any]) -> Pl
     name = type(layer).__name__
     is_known = name in norms_and_activations.KERAS_CLASSES and x.dtype.kind == "f"
     is_masked = name == "Softmax" and arguments.get("mask") is not None
-    if not is_known or is_masked or not type(layer).__module__.startswith("keras."):
+    if not is_known or is_masked or not is_built_in(type(layer)):
         return None
     weights = {each.name: to_array(each) for each in layer.weights}
     twin = norms_and_activations.of_keras(name, layer.get_config(), weights, x)

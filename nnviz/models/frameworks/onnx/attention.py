@@ -11,12 +11,13 @@ from nnviz.core.listing import long_list
 from nnviz.layers.attention import masks
 from nnviz.layers.attention.attend import usual_scale
 from nnviz.models.call import Call
-from nnviz.models.checking import PRECISIONS
+from nnviz.models.checking import precision_named
 from nnviz.models.foreign import onnx_attention, translation
 from nnviz.models.foreign.onnx_attention import QUANTIZED, SoftmaxPath
 from nnviz.models.foreign.onnx_graph import Graph, Node
 from nnviz.models.frameworks.foreign_attention import (
     ATTENTION_PART,
+    HEADS_FIRST,
     Value,
     Way,
     by_dot_products,
@@ -32,7 +33,6 @@ from nnviz.models.structure.shadow import Shape
 
 _UNFUSED = "Export the model from before it was optimized."
 _ALTERED = "Something changes its weights between the softmax and the values."
-_SWAP = 0, 2, 1, 3  # This goes between (batch, steps, heads, units) and heads first.
 # Only a pass that is followed can tell rows from heads, so it leaves that for the experiments.
 Folds = dict[tuple[str, Shape], Fold | None]
 
@@ -53,10 +53,10 @@ class AttentionReporter:
         """The graph runs again after each hook, and then lacks the nodes that were replaced."""
         self._graph, self._varying = graph, varying
         for each in onnx_attention.weighings(graph.nodes):
-            self._weighings.setdefault(each.end.proto.output[0], each)
+            self._weighings.setdefault(each.end.output, each)
 
     def report(self, node: Node) -> Outcome:
-        if weighing := self._weighings.get(node.proto.output[0]):
+        if weighing := self._weighings.get(node.output):
             return self._spelled_out(weighing)
         if node.operator == "Attention":
             return self._operator(node)
@@ -67,25 +67,21 @@ class AttentionReporter:
         return Outcome()
 
     def _look(self, name: str) -> Value:
-        array = self._graph.constant(name)
-        array = translation.as_floats(array) if array.dtype.kind == "f" else array
+        array = translation.widened(self._graph.constant(name))
         return Value(array, self._recorder.follower.mark_of(name).shadow)
 
     def _box(self, name: str, end: Node, results: list[Value], doubt: str) -> Call:
-        precision = self._graph.constant(end.proto.output[0]).dtype.name
-        precision = precision if precision in PRECISIONS else "float32"
+        precision = precision_named(self._graph.constant(end.output).dtype.name)
         return Call(name, "", None, [each.array for each in results], None, precision, doubt)
 
     def _spelled_out(self, weighing: SoftmaxPath) -> Outcome:
         name = weighing.softmax.name + ATTENTION_PART
-        if (
-            not self._recorder.wants(name)
-            or not {weighing.weights, weighing.values} <= self._varying
-        ):
+        both_vary = {weighing.weights, weighing.values} <= self._varying
+        if not (both_vary and self._recorder.wants(name)):
             return Outcome()
         if weighing.product.operator in QUANTIZED:
             return Outcome("It is quantized. Export the model from before it was quantized.")
-        shares, end = weighing.softmax.proto.output[0], weighing.end.proto.output[0]
+        shares, end = weighing.softmax.output, weighing.end.output
         try:
             weighed = Weighed(weighing, self._look, self._opset)
             if (key := (end, weighed.leading)) not in self._folds:
@@ -110,8 +106,7 @@ class AttentionReporter:
         """By its queries and keys if the graph has them, and otherwise by its scores."""
         softmax, v, weights = weighing.softmax, fold(weighed.values), fold(weighed.weights).array
         scores, shares = (
-            fold(weighed.scores(self._look(name)))
-            for name in (softmax.input(0), softmax.proto.output[0])
+            fold(weighed.scores(self._look(name))) for name in (softmax.input(0), softmax.output)
         )
         # A graph may also hide keys after the softmax, or clear the NaN of a query that sees none.
         cleared = (weights == 0) & (shares.array != 0)
@@ -122,14 +117,13 @@ class AttentionReporter:
                 q, k, mask = fold(found.queries), fold(found.keys), fold(weighed.scores(found.mask))
                 mask = mask._replace(array=np.where(cleared, -np.inf, mask.array))
                 has_mask = mask.array.any() or mask.shadow
-                way = by_dot_products(q, k, v, mask if has_mask else None, found.scale, blind_reads)
-                yield way
+                yield by_dot_products(q, k, v, mask if has_mask else None, found.scale, blind_reads)
         scores = scores._replace(array=np.where(cleared, -np.inf, scores.array))
         yield by_scores(scores, v, blind_reads)
 
     def _operator(self, node: Node) -> Outcome:
         """This is the standard's Attention, from opset 23 on."""
-        name, attributes, end = node.name + ATTENTION_PART, node.attributes, node.proto.output[0]
+        name, attributes, end = node.name + ATTENTION_PART, node.attributes, node.output
         if not self._recorder.wants(name):
             return Outcome()
         if attributes.get("softcap"):
@@ -138,7 +132,7 @@ class AttentionReporter:
         def split(value: Value, count: str = "q_num_heads") -> Value:
             if len(value.shape) == 4:
                 return value
-            return value.reshaped((*value.shape[:2], attributes[count], -1)).transposed(_SWAP)
+            return value.reshaped((*value.shape[:2], attributes[count], -1)).transposed(HEADS_FIRST)
 
         q, past = split(self._look(node.input(0))), 0
         k, v = (split(self._look(node.input(place)), "kv_num_heads") for place in (1, 2))
@@ -156,14 +150,14 @@ class AttentionReporter:
         if shadows:
             read, shape = shadows.output, box.results[0].swapaxes(1, 2).shape
             if real.ndim == 3:
-                read = sh.reshaped(sh.transposed(read, _SWAP), shape, real.shape)
+                read = sh.reshaped(sh.transposed(read, HEADS_FIRST), shape, real.shape)
             found = read, k.shadow, v.shadow, shadows.weights
             for output, shadow in zip(node.proto.output, found, strict=False):
                 self._recorder.follower.set_mark(output, Mark(shadow if output else {}))
         if changed is None:
             return Outcome(cause)
         # A node is replaced whole, so its further results stay as they were.
-        kept = {each: self._graph.constant(each) for each in node.proto.output if each}
+        kept = {each: self._graph.constant(each) for each in node.outputs}
         return Outcome(changed=kept | {end: put_back(changed[0], real, split)})
 
     def _operator_mask(self, node: Node, q: Value, k: Value, past: int) -> Value | None:
@@ -174,10 +168,8 @@ class AttentionReporter:
         mask = masks.added(mask, dtype, hides=False)
         if missing := keys - mask.shape[-1]:  # A short mask hides the keys beyond its end.
             ends = [(0, 0)] * (mask.ndim - 1) + [(0, missing)]
-            mask, shadow = (
-                np.pad(mask, ends, constant_values=-np.inf),
-                sh.reduced(shadow, mask.ndim, [-1]),
-            )
+            mask = np.pad(mask, ends, constant_values=-np.inf)
+            shadow = sh.reduced(shadow, mask.ndim, [-1])
         before: Array | int = past  # This many keys come before the first query's own.
         if node.input(6):
             lengths = self._look(node.input(6)).reshaped((-1, 1, 1, 1))

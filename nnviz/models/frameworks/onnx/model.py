@@ -12,11 +12,12 @@ from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.listing import long_list
 from nnviz.models.call import Call
-from nnviz.models.checking import PRECISIONS
-from nnviz.models.foreign import onnx_layers, translation
+from nnviz.models.checking import precision_named
+from nnviz.models.foreign import onnx_layers
 from nnviz.models.foreign.onnx_graph import Graph, Node, Storage
 from nnviz.models.foreign.onnx_rearranging import PLUMBING, SHAPE_ONLY
-from nnviz.models.foreign.translation import Translation
+from nnviz.models.foreign.translation import Translation, widened
+from nnviz.models.frameworks.borrowing import Undo
 from nnviz.models.frameworks.foreign_call import Given, report
 from nnviz.models.frameworks.live_model import Between, Input, LiveModel
 from nnviz.models.frameworks.onnx import plans
@@ -47,7 +48,9 @@ class OnnxModel(LiveModel):
         )
         self.inputs = [Input([name, str(n)], x) for n, (name, x) in enumerate(self._inputs.items())]
 
-    def run(self, changed: Mapping[int, Array], recorder: Recorder, between: Between = None) -> Any:
+    def _run(
+        self, changed: Mapping[int, Array], recorder: Recorder, between: Between, undo: Undo
+    ) -> Any:
         """A graph has no state, so an earlier call would change nothing."""
         inputs = {
             name: _cast(changed[number], x.dtype, name) if number in changed else x
@@ -83,7 +86,7 @@ class OnnxModel(LiveModel):
         varying = set(self._inputs)  # These values depend on the numbers that the model was given.
         attentions.start(graph := Graph(done.graph, Storage(), known=values), varying)
         for node in graph.nodes:
-            outputs = [name for name in node.proto.output if name]
+            outputs = node.outputs
             fixed = [name not in varying for name in node.proto.input]
             if reported.intersection(outputs):
                 varying.update(outputs)
@@ -97,8 +100,7 @@ class OnnxModel(LiveModel):
             if follower.mark_of(outputs[0]) is CONSTANT:  # An Attention node has its mark by now.
                 follower.follow(node, values)
             if new:
-                has_gates = recorder.latest not in recorder.replaced_outputs
-                recorder.carry_over(list(new), list(new), has_gates)
+                recorder.carry_over(list(new), list(new))
             is_listed = node.operator not in PLUMBING or (node.operator == "Gather" and fixed[0])
             if is_listed and recorder.wants(node.name) and all(name in values for name in outputs):
                 changed = self._report(node, fixed, values, recorder, follower, shut_attention)
@@ -118,15 +120,15 @@ class OnnxModel(LiveModel):
         shut_attention: str,
     ) -> list[Array] | None:
         """`shut_attention` says why an attention that ends in this node did not open."""
-        outputs = [name for name in node.proto.output if name]
+        outputs = node.outputs
         results = [values[name] for name in outputs]
         given = [
             name for name, is_fixed in zip(node.proto.input, fixed, strict=True) if not is_fixed
         ]
         name = node.input(0) if onnx_layers.is_layer(node) else next(iter(given), "")
-        x, fed_by = _widened(values[name]) if name in values else None, follower.mark_of(name)
-        precision = results[0].dtype.name if results[0].dtype.name in PRECISIONS else "float32"
-        box = Call(node.name, node.operator, x, list(map(_widened, results)), None, precision)
+        x, fed_by = widened(values[name]) if name in values else None, follower.mark_of(name)
+        precision = precision_named(results[0].dtype.name)
+        box = Call(node.name, node.operator, x, list(map(widened, results)), None, precision)
         box, plan = replace(box, mark=follower.mark_of(outputs[0]), fed_by=fed_by.making), None
         if inner := [each.name for each in node.inner_nodes() if onnx_layers.is_layer(each)]:
             doubt = f"ONNX Runtime does not show what happens inside it, in {long_list(inner)}."
@@ -136,11 +138,9 @@ class OnnxModel(LiveModel):
             try:
                 if key not in self._twins:
                     self._twins[key] = plans.translated(node, x, fixed, self._opset)
-                twin = self._twins[key]
-                plan = plans.plan(node, twin, x) if twin else None
-                box = replace(
-                    box, parameters=sum(w.size for w in twin.weights.values()) if twin else 0
-                )
+                if twin := self._twins[key]:
+                    plan = plans.plan(node, twin, x)
+                    box = replace(box, parameters=sum(w.size for w in twin.weights.values()))
             except UserError as error:
                 box = replace(box, doubt=f"nnviz cannot compute it exactly: {error}")
         if shut_attention:
@@ -149,12 +149,8 @@ class OnnxModel(LiveModel):
             box, plan, recorder, Given(fed_by.shadow, follower.state_of(node)), outputs
         )
         if changed is not None:
-            recorder.carry_over(outputs, outputs, bool(plan and plan.recipe.twin.hookable()))
+            recorder.carry_over(outputs, outputs)
         return changed
-
-
-def _widened(array: Array) -> Array:
-    return translation.as_floats(array) if array.dtype.kind == "f" else array
 
 
 def _inputs(graph: Any, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Array]:

@@ -61,9 +61,8 @@ def plan(node: Node, twin: Translation, x: Array) -> Plan:
     recipe = Recipe(twin.snapshot, x, surroundings=twin.surroundings)
     # A MaxPool may also return where each maximum lies, and a norm its mean. Those pass through.
     indices = [node.graph.constant(name) for name in node.proto.output[1:] if name]
-    pads_itself = node.operator in onnx_pools.OPERATORS and "SAME" in node.attributes.get(
-        "auto_pad", ""
-    )
+    is_pool = node.operator in onnx_pools.OPERATORS
+    pads_itself = is_pool and "SAME" in node.attributes.get("auto_pad", "")
     return Plan(recipe, lambda results: [*results, *indices], _SAME if pads_itself else "")
 
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from nnviz.models.foreign.onnx_attention import RESHAPING
 from nnviz.models.foreign.onnx_graph import Graph, Node
 from nnviz.models.foreign.onnx_products import PRODUCTS, letters_of
+from nnviz.models.foreign.onnx_rearranging import RESHAPING
 from nnviz.models.frameworks.foreign_attention import Value
 from nnviz.models.frameworks.onnx.weighing import Look, arranged, axis_after
 from nnviz.models.structure import shadow as sh

@@ -11,8 +11,9 @@ from typing import NamedTuple
 import numpy as np
 
 from nnviz.core.arrays import Array
-from nnviz.models.foreign.onnx_attention import REPEATING, RESHAPING, SoftmaxPath
+from nnviz.models.foreign.onnx_attention import SoftmaxPath
 from nnviz.models.foreign.onnx_products import letters_of
+from nnviz.models.foreign.onnx_rearranging import REPEATING, RESHAPING
 from nnviz.models.frameworks.foreign_attention import Value
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.shadow import DOUBT, HOME, Shadow, Shape
@@ -68,7 +69,7 @@ class Weighed:
         """What the weights' way to the product makes of it, and where the keys' axis ends up."""
         axis = self.axis
         for node in self._weighing.path:
-            shape, ndim = self._look(node.proto.output[0]).shape, len(value.shape)
+            shape, ndim = self._look(node.output).shape, len(value.shape)
             if node.operator == "Transpose":
                 order = node.attributes.get("perm") or list(range(ndim))[::-1]
                 value, axis = value.transposed(order), order.index(axis)

@@ -67,15 +67,9 @@ def compute_exactly(undo: Undo) -> None:
     undo.append(partial(backends.mha.set_fastpath_enabled, backends.mha.get_fastpath_enabled()))
     backends.mha.set_fastpath_enabled(False)
     # On a GPU, TF32 keeps 10 bits of each number, and rounds past the tolerance of float32.
-    if hasattr(backends.cudnn, "conv"):
-        flags, name, off = (
-            (backends.cuda.matmul, backends.cudnn.conv, backends.cudnn.rnn),
-            "fp32_precision",
-            "ieee",
-        )
-    else:
-        flags, name, off = (backends.cuda.matmul, backends.cudnn), "allow_tf32", False  # type: ignore[assignment]
-    for flag in flags:
+    cudnn, is_newer = backends.cudnn, hasattr(backends.cudnn, "conv")
+    name, off = ("fp32_precision", "ieee") if is_newer else ("allow_tf32", False)
+    for flag in backends.cuda.matmul, *((cudnn.conv, cudnn.rnn) if is_newer else (cudnn,)):
         undo.append(partial(setattr, flag, name, getattr(flag, name)))
         setattr(flag, name, off)
 

@@ -2,13 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.layers.layer import Layer
-from nnviz.models.frameworks.borrowing import Undo, borrowing
+from nnviz.models.frameworks.borrowing import Undo
 from nnviz.models.frameworks.live_model import (
     Between,
     LiveModel,
@@ -20,11 +19,7 @@ from nnviz.models.frameworks.pytorch.attention.finder import Finder, Known
 from nnviz.models.frameworks.pytorch.guard import borrowed, is_script
 from nnviz.models.frameworks.pytorch.inputs import TorchInputs
 from nnviz.models.frameworks.pytorch.mixer_watcher import MixerWatcher
-from nnviz.models.frameworks.pytorch.tensors import (
-    is_tensor,
-    loaded_torch,
-    to_array,
-)
+from nnviz.models.frameworks.pytorch.tensors import is_tensor, loaded_torch, to_array
 from nnviz.models.frameworks.pytorch.twins import is_mixer
 from nnviz.models.frameworks.pytorch.watcher import Watcher
 from nnviz.models.frameworks.understudy import Understudy, torch_understudy
@@ -69,9 +64,6 @@ class TorchModel(LiveModel):
         self._known = Known()
         if not self.inputs:
             raise UserError("capture needs the model's input tensor, as in capture(model, x).")
-
-    def run(self, changed: Mapping[int, Array], recorder: Recorder, between: Between = None) -> Any:
-        return borrowing(partial(self._run, changed, recorder, between))
 
     def parts(self) -> Iterable[object]:
         return [each for each in self._model.modules() if not is_script(each)]

@@ -75,21 +75,14 @@ def listener(model: Any, recorder: Recorder, undo: Undo) -> Listener:
         name = next(
             (owners[each.data_ptr()] for each in weights if each.data_ptr() in owners), None
         )
-        is_other_convolution = kind == "Conv1d" and (
-            weights[0].ndim != 3 or given.get("transposed")
-        )
-        # A frozen model's weights are constants, and belong to no module.
-        if is_other_convolution or (name is None and not is_script(model)):
+        if kind == "Conv1d" and (weights[0].ndim != 3 or given.get("transposed")):
             return returned
+        # A frozen model's weights are constants, and belong to no module.
+        if name is None and not is_script(model):
+            return returned
+        name = kind.lower() if name is None else name
         with recorder.reporting():
-            return _report(
-                recorder,
-                kind.lower() if name is None else name,
-                kind,
-                given | implied,
-                weights,
-                returned,
-            )
+            return _report(recorder, name, kind, given | implied, weights, returned)
 
     return heard
 
@@ -108,36 +101,30 @@ def _report(
     array, recipe, doubt = to_array(x), None, ""
     try:
         # The tensors are kept with their twin, so that no others can get their addresses.
-        key = (
-            kind,
-            *(each.data_ptr() for each in weights),
-            str(given.get("stride")),
-            str(given.get("padding")),
-        )
+        addresses = tuple(each.data_ptr() for each in weights)
+        key = kind, addresses, str(given.get("stride")), str(given.get("padding"))
         twin, _ = recorder.once(
             key, lambda: (_twin(kind, given, list(map(to_array, weights))), weights)
         )
         recipe = Recipe(twin, array, arrays_in(given.get("hx")))
     except (UserError, KeyError) as error:
         doubt = f"nnviz cannot copy it: {error}"
-    mark, fed_by = recorder.follower.mark_of(tensors[0]), recorder.follower.mark_of(x).making
-    count = sum(each.numel() for each in weights)
     call = Call(
-        name,
-        kind,
-        array,
-        arrays_in(returned),
-        recipe,
-        precision_of(returned),
-        doubt,
-        mark,
-        fed_by,
-        count,
+        name=name,
+        kind=kind,
+        input=array,
+        results=arrays_in(returned),
+        recipe=recipe,
+        precision=precision_of(returned),
+        doubt=doubt,
+        mark=recorder.follower.mark_of(tensors[0]),
+        fed_by=recorder.follower.making_of(x),
+        parameters=sum(each.numel() for each in weights),
     )
     if (changed := recorder.add(call, tensors)) is None:
         return returned
     new = with_arrays(returned, changed)
-    recorder.carry_over(tensors, leaves(new, is_tensor), bool(recipe and recipe.twin.hookable()))
+    recorder.carry_over(tensors, leaves(new, is_tensor))
     return new
 
 

@@ -8,6 +8,7 @@ from nnviz.core.arrays import Array
 from nnviz.layers.recurrent.packed import is_packed, packed_like, unpacked
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.nesting import leaves, mapped
+from nnviz.models.structure.shadow import Strided
 
 
 def loaded_torch() -> Any:
@@ -33,6 +34,10 @@ def to_array(tensor: Any, batch_first: bool = False) -> Array:
 def unexpanded(tensor: Any) -> Any:
     """A view with length 1 on each axis that `expand` has only stretched."""
     return tensor[tuple(slice(1) if stride == 0 else slice(None) for stride in tensor.stride())]
+
+
+def view_of(tensor: Any) -> Strided:
+    return Strided(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
 
 def arrays_in(value: Any, batch_first: bool = False) -> list[Array]:

@@ -1,11 +1,11 @@
 """A live PyTorch layer's options. Most are attributes, and the rest show in what it holds."""
 
-import sys
 from collections.abc import Callable
 from typing import Any
 
 from nnviz.core.errors import UserError
 from nnviz.layers.layer import Layer
+from nnviz.models.frameworks.pytorch.tensors import loaded_torch
 
 
 def options_of(layer: type[Layer[Any]], module: Any) -> Any:
@@ -50,7 +50,7 @@ def _of_block(module: Any) -> dict[str, Any]:
 
 
 def _activation_word(activation: Any) -> str:
-    torch = sys.modules["torch"]  # Whoever holds a PyTorch layer has imported it.
+    torch = loaded_torch()
     functions = torch.nn.functional
     if activation in (functions.relu, torch.relu) or type(activation) is torch.nn.ReLU:
         return "relu"

@@ -13,8 +13,8 @@ from nnviz.core.errors import UserError
 from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
 from nnviz.layers.recurrent.packed import is_packed, unpacked
-from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import check
+from nnviz.models.call import Call, Recipe, subclass_doubt
+from nnviz.models.checking import checked
 from nnviz.models.frameworks.live_model import argument, in_signature_order
 from nnviz.models.frameworks.pytorch.attention.finder import Finder
 from nnviz.models.frameworks.pytorch.attention.found import Found
@@ -118,17 +118,15 @@ class Watcher:
                 precision=self._precision([x, *tensors]) if call.recipe else "float32",
                 mark=self._mark_of(tensors[0]),
             )
-        if held and (not tensors or (verdict := check(call)).trace is None):
+        if held and (not tensors or (call := checked(call)).trace is None):
             # It computes more than a MultiheadAttention does, so the attention within is listed.
             call = replace(call, recipe=None, doubt="")
             for found in held:
                 self._finder.report(found)
-        elif held:
-            call = replace(call, trace=verdict.trace, tolerance=verdict.tolerance)
         if not tensors:
             return returned
         if frame.has_parts and call.recipe is None:
-            recorder.add_block(frame, replace(call, input=None, results=call.results[:1]))
+            recorder.add_block(frame, call)
             return returned
         if (changed := recorder.add(call, _made_by(call, tensors, x))) is None:
             return returned
@@ -137,7 +135,7 @@ class Watcher:
             [t.data if is_packed(t) else t for t in leaves(each, is_tensor)]
             for each in (returned, new)
         )
-        recorder.carry_over(old, fresh, recorder.latest not in recorder.replaced_outputs)
+        recorder.carry_over(old, fresh)
         for before, after in zip(old, fresh, strict=True):
             self._finder.trails.carry_over(before, after)
         return new
@@ -190,5 +188,5 @@ def _doubt(module: Any) -> str:
     if "forward" in vars(module):
         return "Its forward method was replaced."
     if not type(module).__module__.startswith("torch.nn.") and not is_mixer(type(module)):
-        return f"{type(module).__name__} is a subclass, and may compute something else."
+        return subclass_doubt(type(module))
     return ""

@@ -11,7 +11,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.layers.attention.bare import ScoredAttention
 from nnviz.models.call import Recipe
-from nnviz.models.checking import PRECISIONS, check
+from nnviz.models.checking import PRECISIONS, checked
 from nnviz.models.frameworks.pytorch.attention import layout as layouts
 from nnviz.models.frameworks.pytorch.attention.dot_products import dot_product_recipe
 from nnviz.models.frameworks.pytorch.attention.found import (
@@ -25,12 +25,7 @@ from nnviz.models.frameworks.pytorch.attention.found import (
 from nnviz.models.frameworks.pytorch.attention.layout import AxisRoles, Shaded
 from nnviz.models.frameworks.pytorch.attention.products import Product
 from nnviz.models.frameworks.pytorch.attention.trails import SoftmaxCall, Trail, Trails
-from nnviz.models.frameworks.pytorch.tensors import (
-    precision_of,
-    tensor_like,
-    to_array,
-    unexpanded,
-)
+from nnviz.models.frameworks.pytorch.tensors import precision_of, tensor_like, to_array, unexpanded
 from nnviz.models.structure.follower import Follower
 
 WRONG_AXIS = (
@@ -43,7 +38,7 @@ CHANGED = (
 )
 
 
-class SettledAttentions(NamedTuple):
+class AttentionPlan(NamedTuple):
     """What following and checking have settled. An experiment's passes do neither, and use this."""
 
     layout: AxisRoles
@@ -158,16 +153,15 @@ class Weighing:
 
     # Which attention it is.
 
-    def settled(self, layout: AxisRoles) -> tuple[SettledAttentions, Found]:
+    def settled(self, layout: AxisRoles) -> tuple[AttentionPlan, Found]:
         """The first twin that gives both the weights and the result that the model computed."""
-        for plan in SettledAttentions(layout, is_dot_product=True), SettledAttentions(layout):
-            if (found := self.found(plan)) and (verdict := check(found.call)).trace:
-                call = replace(found.call, trace=verdict.trace, tolerance=verdict.tolerance)
+        for plan in AttentionPlan(layout, is_dot_product=True), AttentionPlan(layout):
+            if (found := self.found(plan)) and (call := checked(found.call)).trace:
                 # The model's own weights have served, and they may be large.
-                results = [call.results[0], verdict.trace.weights]  # type: ignore[attr-defined]
+                results = [call.results[0], call.trace.weights]  # type: ignore[attr-defined]
                 return plan, found._replace(call=replace(call, results=results))
         cause = WRONG_AXIS if self._has_wrong_axis(layout) else CHANGED
-        return SettledAttentions(layout, cause=cause), shut(self._result, cause, self._follower)
+        return AttentionPlan(layout, cause=cause), shut(self._result, cause, self._follower)
 
     def _has_wrong_axis(self, layout: AxisRoles) -> bool:
         if self._softmax.axis is None:
@@ -176,7 +170,7 @@ class Weighing:
         along = np.unravel_index(places, self._trail.start.shape)[self._softmax.axis]
         return len(set(along.tolist())) < len(places) or len(places) == 1
 
-    def found(self, plan: SettledAttentions) -> Found | None:
+    def found(self, plan: AttentionPlan) -> Found | None:
         layout, sizes, kept = plan.layout, self._sizes, self._product.kept
         if plan.cause:
             return shut(self._result, plan.cause, self._follower)
@@ -215,7 +209,7 @@ class Weighing:
     def _real_weights(self, layout: AxisRoles) -> Array:
         return self._like_weights(to_array(self._weights.tensor), layout)
 
-    def _recipe(self, plan: SettledAttentions, weights: Array, values: Array) -> Recipe | None:
+    def _recipe(self, plan: AttentionPlan, weights: Array, values: Array) -> Recipe | None:
         places = self._like_weights(self._places, plan.layout)
         # To zero some weights and divide the rest by their sum is to mask their scores.
         hidden = None if self._trail.only_moves else weights == 0

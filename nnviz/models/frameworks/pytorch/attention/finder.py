@@ -14,7 +14,7 @@ from typing import Any
 
 from nnviz.models.frameworks.borrowing import Undo
 from nnviz.models.frameworks.pytorch.attention import fused
-from nnviz.models.frameworks.pytorch.attention.by_hand import SettledAttentions, Weighing
+from nnviz.models.frameworks.pytorch.attention.by_hand import AttentionPlan, Weighing
 from nnviz.models.frameworks.pytorch.attention.found import Found, shut
 from nnviz.models.frameworks.pytorch.attention.products import PRODUCTS, Product, product_of
 from nnviz.models.frameworks.pytorch.attention.trails import (
@@ -41,13 +41,12 @@ class Known:
     """What the passes of one model that were followed have found."""
 
     names: set[str] = field(default_factory=set)
-    plans: dict[Hashable, SettledAttentions] = field(default_factory=dict)
+    plans: dict[Hashable, AttentionPlan] = field(default_factory=dict)
 
 
 class Finder:
     def __init__(self, recorder: Recorder, modules: Collection[str], known: Known) -> None:
         self._recorder, self._modules, self._known = recorder, modules, known
-        self._hooked = {name.partition("#")[0] for name in recorder.hooks}
         self.trails = Trails()
         self._turns: Counter[Hashable] = Counter()
         self._held: list[Found] | None = None
@@ -56,7 +55,7 @@ class Finder:
     @property
     def is_needed(self) -> bool:
         """An experiment's pass listens only if it hooks such an attention."""
-        return self._recorder.follows or not self._hooked.isdisjoint(self._known.names)
+        return self._recorder.follows or not self._recorder.hooked.isdisjoint(self._known.names)
 
     def listen_through(self, follower: TorchFollower, undo: Undo) -> None:
         # Left in place, it would close a cycle that keeps all the recorder's arrays alive.
@@ -71,7 +70,7 @@ class Finder:
         return name
 
     def is_hooked_within(self, module: str) -> bool:
-        return self.name_within(module) in self._hooked
+        return self.name_within(module) in self._recorder.hooked
 
     @contextmanager
     def within_attention(self, is_trusted: bool) -> Iterator[list[Found]]:
@@ -117,7 +116,7 @@ class Finder:
 
     def _hear_fused(self, op: OperatorCall) -> None:
         if (turn := self._turn(op.returned.ndim)) and self._recorder.follows:
-            self._known.plans[turn] = SettledAttentions(fused.layout_of(op))
+            self._known.plans[turn] = AttentionPlan(fused.layout_of(op))
         if plan := self._known.plans.get(turn):
             self._take(fused.found_in(op, plan.layout))
 
@@ -131,11 +130,8 @@ class Finder:
             if self.trails.of_weights(product.factors[side].tensor)
             and (turn := self._turn(axes, side))
         ]
-        if (
-            found := self._checked(weighings)
-            if self._recorder.follows
-            else self._planned(weighings)
-        ):
+        find = self._checked if self._recorder.follows else self._planned
+        if found := find(weighings):
             self._take(found)
         self.trails.start_at_product(product, result)
 
@@ -161,17 +157,15 @@ class Finder:
     def _take(self, found: Found) -> None:
         name = self.name_within(self._recorder.innermost)
         found = found._replace(call=replace(found.call, name=name))
-        if self._held is None or name in self._hooked:
+        if self._held is None or name in self._recorder.hooked:
             self.report(found)
         else:
             self._held.append(found)
 
     def report(self, found: Found) -> None:
-        recorder, tensors = self._recorder, [found.result]
+        recorder = self._recorder
         self._known.names.add(found.call.name)
         with recorder.reporting():
             if (changed := recorder.add(found.call, is_part=False)) is not None:
                 found.put(changed)
-                recorder.carry_over(
-                    tensors, tensors, recorder.latest not in recorder.replaced_outputs
-                )
+                recorder.carry_over([found.result], [found.result])

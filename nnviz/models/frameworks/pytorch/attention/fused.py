@@ -7,9 +7,9 @@ import numpy as np
 from nnviz.core.arrays import Array, freeze
 from nnviz.layers.attention.bare import DotProductAttention
 from nnviz.models.call import Recipe
+from nnviz.models.einsum import unnamed
 from nnviz.models.frameworks.pytorch.attention.found import Found, numbered, opened, whole, write
 from nnviz.models.frameworks.pytorch.attention.layout import AxisRoles, Shaded, order_of
-from nnviz.models.frameworks.pytorch.attention.products import unnamed
 from nnviz.models.frameworks.pytorch.tensors import precision_of, to_array, unexpanded
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.shadow import Shadow

@@ -8,6 +8,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
+from nnviz.models.frameworks.pytorch.attention.found import numbered
 from nnviz.models.frameworks.pytorch.attention.products import grouped
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.follower import Follower
@@ -110,10 +111,7 @@ def order_of(
 ) -> Array:
     """(batch, heads). Rows stand for different parts of the input, and heads for the same."""
     shape = [sizes[axis] for axis in leading]
-    numbers, row = (
-        np.arange(math.prod(shape)),
-        _row_of_each(leading, sizes, shaded, width, follower),
-    )
+    row = _row_of_each(leading, sizes, shaded, width, follower)
     long = [n for n, size in enumerate(shape) if size > 1]
     batch = [n for n, size in enumerate(without_repeats(row.reshape(shape)).shape) if size > 1]
     keys = [key for each in shaded for key in each.shadow if key != OWN_STEPS]
@@ -126,7 +124,7 @@ def order_of(
         return np.argsort(row, kind="stable").reshape(len(counts), -1)  # They may be folded.
     if shape and not batch:  # Where the shadows are silent, the batch comes first.
         batch = [0]
-    ordered = np.moveaxis(numbers.reshape(shape), batch, range(len(batch)))
+    ordered = np.moveaxis(numbered(shape), batch, range(len(batch)))
     return ordered.reshape(math.prod(shape[n] for n in batch), -1)
 
 

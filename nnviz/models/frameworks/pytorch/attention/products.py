@@ -1,4 +1,4 @@
-"""Every sum of products in one form, that of einsum, which has a letter for each axis."""
+"""PyTorch's sums of products in one form, that of einsum, which has a letter for each axis."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.models.einsum import matmul_equation, parsed, unnamed
 from nnviz.models.structure.torch_operators import OperatorCall
 
 PRODUCTS = {"matmul", "mm", "bmm", "mv", "baddbmm", "addmm", "einsum", "tensordot"}
-_UNNAMED = "αβγδεζηθικλμνξοπρστυφχψω"  # No equation may use these.
 
 
 class Operand(NamedTuple):
@@ -39,14 +39,12 @@ class Product(NamedTuple):
         return "".join(axis for axis in self.sizes if axis not in self.kept)
 
 
-def unnamed(count: int) -> str:
-    """Letters for axes that broadcast, and so are matched from the last."""
-    return _UNNAMED[len(_UNNAMED) - max(0, count) :]
-
-
 def product_of(op: OperatorCall) -> Product | None:
     if op.name == "einsum":
-        return _einsum(op["equation"], op["tensors"])
+        try:
+            return _einsum(op["equation"], op["tensors"])
+        except ValueError:  # It has more or fewer factors than two, or takes a diagonal.
+            return None
     if op.name == "tensordot":
         return _tensordot(*op.args)
     if "add" not in op.name:
@@ -56,28 +54,13 @@ def product_of(op: OperatorCall) -> Product | None:
 
 
 def _matmul(left: Any, right: Any) -> Product:
-    row, column = "i" * (left.ndim > 1), "j" * (right.ndim > 1)
-    factors = (
-        Operand(left, f"{unnamed(left.ndim - 2)}{row}k"),
-        Operand(right, f"{unnamed(right.ndim - 2)}k{column}"),
-    )
-    return Product(factors, unnamed(max(left.ndim, right.ndim) - 2) + row + column)
+    return _einsum(matmul_equation(left.ndim, right.ndim), [left, right])
 
 
-def _einsum(equation: str, tensors: Sequence[Any]) -> Product | None:
-    if len(tensors) != 2:
-        return None
-    given, arrow, kept = equation.replace(" ", "").partition("->")
-    left, right = (
-        Operand(tensor, axes.replace("...", unnamed(tensor.ndim - len(axes) + 3)))
-        for tensor, axes in zip(tensors, given.split(","), strict=True)
-    )
-    if any(len(set(axes)) < len(axes) for _, axes in (left, right)):
-        return None  # It takes a diagonal.
-    if not arrow:
-        kept = "..." + "".join(sorted(a for a in given if a.isalpha() and given.count(a) == 1))
-    dots = unnamed(len(set(left.axes + right.axes) & set(_UNNAMED)))
-    return Product((left, right), kept.replace("...", dots))
+def _einsum(equation: str, tensors: Sequence[Any]) -> Product:
+    left, right = tensors
+    letters = parsed(equation, left.ndim, right.ndim)
+    return Product((Operand(left, letters.left), Operand(right, letters.right)), letters.result)
 
 
 def _tensordot(left: Any, right: Any, ours: Sequence[int], theirs: Sequence[int]) -> Product:

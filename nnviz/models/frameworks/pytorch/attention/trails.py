@@ -16,7 +16,7 @@ from weakref import WeakKeyDictionary, WeakSet, ref
 
 from nnviz.core.arrays import Array
 from nnviz.models.frameworks.pytorch.attention.products import Product, Terms, layout_of
-from nnviz.models.frameworks.pytorch.tensors import loaded_torch
+from nnviz.models.frameworks.pytorch.tensors import loaded_torch, view_of
 from nnviz.models.structure.shadow import Strided
 from nnviz.models.structure.torch_operators import OperatorCall, tensors_in
 
@@ -101,10 +101,6 @@ def _laid_out(values: Any, view: Strided) -> Any:
     memory = values.new_zeros(view.offset + sum(ends) + 1)
     memory.as_strided(*view).copy_(values)
     return memory
-
-
-def view_of(tensor: Any) -> Strided:
-    return Strided(tuple(tensor.shape), tensor.stride(), tensor.storage_offset())
 
 
 def is_plain(tensor: Any) -> bool:

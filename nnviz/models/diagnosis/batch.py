@@ -1,19 +1,20 @@
 """The raw input as rows of steps, and other inputs like it that the model is likely to take."""
 
-from collections.abc import Sequence as Listed
+from collections.abc import Sequence
 
 import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.display.trace import Axes
+from nnviz.models.structure.clocks import by_row_and_step
 
 _GAIN = 1.5  # New values are larger too, so that a series' spread and its peak change.
 
 
-class Sequence:
-    def __init__(self, array: Array, axes: Axes, lengths: Listed[int] | None) -> None:
+class Batch:
+    def __init__(self, array: Array, axes: Axes, lengths: Sequence[int] | None) -> None:
         self.array, self._axes = array, axes
-        self.vectors = self.by_step(array)  # It is (rows, steps, features).
+        self.vectors = by_row_and_step(array, axes)
         self.rows, self.steps, _ = self.vectors.shape
         self.is_discrete = array.dtype.kind != "f" or bool((array == np.rint(array)).all())
         self.is_real = np.ones((self.rows, self.steps), bool)
@@ -29,13 +30,8 @@ class Sequence:
         """If so, the model may know its padding by that value."""
         return _are_alike(self.vectors[~self.is_real])
 
-    def by_step(self, array: Array) -> Array:
-        present = [axis for axis in self._axes[::-1] if axis is not None]
-        sizes = [1 if axis is None else array.shape[axis] for axis in self._axes[::-1]]
-        return np.moveaxis(array, present, range(len(present))).reshape(*sizes, -1)
-
     def as_input(self, vectors: Array) -> Array:
-        """The inverse of `by_step`."""
+        """The inverse of `by_row_and_step`."""
         present = [axis for axis in self._axes[::-1] if axis is not None]
         sizes = [vectors.shape[n] for n, axis in enumerate(self._axes[::-1]) if axis is not None]
         sizes += [size for axis, size in enumerate(self.array.shape) if axis not in present]
