@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from nnviz.core.arrays import Array, freeze
 from nnviz.core.errors import UserError
 from nnviz.models import notes
-from nnviz.models.checking import check
+from nnviz.models.checking import verify
 from nnviz.models.frameworks.live_model import LiveModel, RunModel
 from nnviz.models.nesting import mapped
 from nnviz.models.record import RunRecord
@@ -90,7 +90,7 @@ def one_pass(run_model: RunModel, changed: Mapping[int, Array], hooks: ModelHook
 
 def _layer(name: str, listed: ListedCall, clocks: Clocks) -> RunLayer:
     """A layer opens only if nnviz's twin of it gives what it really returned."""
-    call, verdict = listed.call, check(listed.call)
+    call, verdict = listed.call, verify(listed.call)
     declared = verdict.trace.time_axes if verdict.trace else None
     key_clock = None
     if call.recipe and verdict.trace and call.values is not None:

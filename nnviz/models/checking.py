@@ -35,7 +35,7 @@ class Agreement(NamedTuple):
     cause: str = ""  # Why it stays a box.
 
 
-def check(call: Call, form: Form | None = None) -> Agreement:
+def verify(call: Call, form: Form | None = None) -> Agreement:
     """`form` is for a call whose results are not in the form of its twin's."""
     if call.recipe is None:
         return Agreement(None, cause=call.doubt)
@@ -64,9 +64,9 @@ def check(call: Call, form: Form | None = None) -> Agreement:
     )
 
 
-def checked(call: Call) -> Call:
+def verified(call: Call) -> Call:
     """The call with its twin's trace, if that agrees with it."""
-    verdict = check(call)
+    verdict = verify(call)
     return replace(call, trace=verdict.trace, tolerance=verdict.tolerance)
 
 

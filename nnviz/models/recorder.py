@@ -18,7 +18,7 @@ from nnviz.core.errors import UserError
 from nnviz.core.hooks import GateEvent, GateHook
 from nnviz.core.listing import long_list
 from nnviz.models.call import Call, Replaced, results_of
-from nnviz.models.checking import PRECISIONS, check
+from nnviz.models.checking import PRECISIONS, verify
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.attention_shadows import is_unmasked
 from nnviz.models.structure.follower import Follower, Making, Mark
@@ -178,7 +178,7 @@ class Recorder:
                 self.replaced_outputs.append(chain.name)
                 self._is_trail_lost = True
             return hooked
-        if self.keeps and (verdict := check(call)).trace is None:
+        if self.keeps and (verdict := verify(call)).trace is None:
             raise UserError(f"{chain.name!r} cannot be opened, so it has no gates. {verdict.cause}")
         recipe, trace = call.recipe.hooked(list(hooks.items()), chain.steps)
         chain.steps += trace.steps

@@ -79,6 +79,8 @@ def test_a_hook_on_an_attentions_output_ends_that_claim_too():
     with pytest.warns(UserWarning, match="through a hook"):
         run = nnviz.capture(Transformer(), IDS, hooks=hooks)
     assert not run.layers["block1.norm2"].clock.is_exact
+
+
 @pytest.mark.parametrize(
     "call",
     [

@@ -156,14 +156,13 @@ def test_the_model_is_left_as_it_was_also_after_an_error(keras_kit):
     assert_same_output(run, model, keras_kit, keras_kit.X)
 
 
-@pytest.mark.parametrize("every", [False, True])
-def test_two_directions_of_which_the_first_reads_backward(keras_kit, every):
-    layers = keras_kit.layers
-    first, second = (layers.GRU(3, return_sequences=every, go_backwards=way) for way in (1, 0))
-    both = layers.Bidirectional(first, "mul", backward_layer=second, name="ours")
-    run = nnviz.capture(model := keras_kit.model_of(both), keras_kit.X)
-    assert run.layers["ours"].is_opened
-    assert_same_output(run, model, keras_kit, keras_kit.X)
+def test_the_last_step_of_a_masked_layer_is_not_taken_for_padding(keras_kit):
+    ids = keras_kit.keras.Input((3,), dtype="int32")
+    words = keras_kit.layers.Embedding(9, 4, mask_zero=True)(ids)
+    model = keras_kit.keras.Model(ids, keras_kit.layers.GRU(2, return_sequences=True)(words)[:, -1])
+    run = nnviz.capture(model, x := np.array([[3, 1, 0], [2, 7, 1], [4, 0, 0]]))
+    assert run.notes == []
+    assert_close([run.prediction(row).values for row in range(3)], keras_kit.output_of(model, x))
 
 
 def test_samples_of_one_step_each_are_rows(keras_kit):

@@ -1,5 +1,7 @@
 """A Keras model that several threads use at once, and a capture that Ctrl+C cuts short."""
 
+import os
+
 import numpy as np
 import pytest
 
@@ -51,7 +53,7 @@ def test_another_threads_call_is_neither_recorded_nor_hooked_nor_undone(model):
 
 
 def test_ctrl_c_at_any_line_leaves_the_model_as_it_was(model):
-    files = "borrowing.py", "keras_model.py"
+    files = "borrowing.py", os.path.join("keras", "model.py")
     for _ in interrupted_at_each_line(lambda: nnviz.capture(model, INPUTS[0]), *files):
         assert_untouched(model)
     in_a_thread(model.layers[0].reset_state)

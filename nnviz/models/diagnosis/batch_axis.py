@@ -85,6 +85,6 @@ def _unscrambled(
     return None
 
 
-def in_words(axes: Axes, shape: Shape) -> str:
+def axes_in_words(axes: Axes, shape: Shape) -> str:
     names = {axes.steps: "time", axes.rows: "batch"}
     return " ".join(names.get(axis, "features") for axis in range(len(shape)))

@@ -12,7 +12,7 @@ from nnviz.models.assembly import Pass, one_pass, record_of
 from nnviz.models.call import Call
 from nnviz.models.checking import PRECISIONS
 from nnviz.models.diagnosis.batch import Batch
-from nnviz.models.diagnosis.batch_axis import in_words, meant_axes
+from nnviz.models.diagnosis.batch_axis import axes_in_words, meant_axes
 from nnviz.models.diagnosis.findings import CannotTell
 from nnviz.models.diagnosis.guard import Guard
 from nnviz.models.diagnosis.layouts import ArrayLayout, Watch, layouts_of
@@ -74,7 +74,7 @@ class Bench:
         if told.axes is None and live.declared.batch_axis is None:
             known = settled.raw, recorder.follower.readings, (self.answer_mark.shadow, answer.shape)
             if (axes := meant_axes(*known, lengths)) != settled.raw.axes:
-                told = settled.told._replace(axes=in_words(axes, settled.raw.shape))
+                told = settled.told._replace(axes=axes_in_words(axes, settled.raw.shape))
                 settled = settle(live, guard.run, {}, told, recorder, output)
         self.raw, self.run = settled.raw, record_of(live, settled, {}, {}, self.first)
         self.plain = Seen(answer, {name: each.call for name, each in calls.items()})

@@ -5,8 +5,8 @@ from typing import Any
 
 from nnviz.core.arrays import Array
 from nnviz.models.diagnosis.findings import CannotTell
+from nnviz.models.diagnosis.hidden_state import HiddenState
 from nnviz.models.frameworks.borrowing import Undo, borrowing
-from nnviz.models.frameworks.holdings import Holdings
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.recorder import Recorder
 
@@ -16,7 +16,7 @@ MOST_PASSES = 60
 class Guard:
     def __init__(self, live: LiveModel) -> None:
         self.live, self.passes = live, 0
-        self._holdings = borrowing(lambda _: Holdings(live.parts()))
+        self._state = borrowing(lambda _: HiddenState(live.parts()))
 
     def run(
         self,
@@ -31,9 +31,9 @@ class Guard:
         self.passes += 1 + after_a_call
 
         def guarded(undo: Undo) -> Any:
-            undo.append(self._holdings.put_back)
+            undo.append(self._state.put_back)
             for _ in range(other_draws):
-                self._holdings.draw()
-            return self.live.run(changed, recorder, self._holdings.rewind if after_a_call else None)
+                self._state.draw()
+            return self.live.run(changed, recorder, self._state.rewind if after_a_call else None)
 
         return borrowing(guarded)

@@ -15,7 +15,7 @@ from nnviz.layers.attention.bare import DotProductAttention, ScoredAttention
 from nnviz.layers.attention.record import AttentionRecord
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import check
+from nnviz.models.checking import verify
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.attention_shadows import Attended, attended
@@ -82,7 +82,7 @@ def report_attention(box: Call, ways: Iterable[Way], recorder: Recorder) -> Repo
     for twin, first, others in ways:
         recipe = Recipe(twin, first.array, others={k: each.array for k, each in others.items()})
         call = replace(box, kind=twin.name(), input=first.array, recipe=recipe)
-        trace, tolerance, cause = check(call)
+        trace, tolerance, cause = verify(call)
         if isinstance(trace, AttentionRecord):
             call, shadows = replace(call, trace=trace, tolerance=tolerance), None
             if recorder.follows:

@@ -13,7 +13,7 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.layers.trace import LayerTrace
 from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import Form, check
+from nnviz.models.checking import Form, verify
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import declared
 from nnviz.models.structure import shadow as sh
@@ -56,7 +56,7 @@ def report(
     """
     if plan is None:
         return recorder.add(box, results)
-    verdict = check(replace(box, recipe=plan.recipe, doubt=plan.doubt), plan.as_returned)
+    verdict = verify(replace(box, recipe=plan.recipe, doubt=plan.doubt), plan.as_returned)
     if (trace := verdict.trace) is None:
         return recorder.add(replace(box, doubt=verdict.cause), results)
     opened = replace(

@@ -12,7 +12,7 @@ from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
 from nnviz.layers.trace import LayerTrace
 from nnviz.models.call import Call, Recipe, subclass_doubt
-from nnviz.models.checking import checked
+from nnviz.models.checking import verified
 from nnviz.models.frameworks.live_model import argument
 from nnviz.models.nesting import leaves, mapped
 from nnviz.models.recorder import Recorder
@@ -49,7 +49,7 @@ def with_recipe(call: Call, recorder: Recorder, layer: Layer[Any], given: Argume
         recipe = recipe.hooked(hooks)[0]
     precision = "float64" if call.results[0].dtype == np.float64 else "float32"
     call = replace(call, recipe=recipe, precision=precision, doubt=doubt)
-    return checked(call) if recorder.keeps else call
+    return verified(call) if recorder.keeps else call
 
 
 def _by_keyword(twin: Any, given: Arguments) -> dict[str, Any] | None:

@@ -22,10 +22,10 @@ from nnviz.models.record import RunRecord
 from nnviz.models.recorder import module_name
 from nnviz.models.run_file import container
 from nnviz.models.run_file.advice import advice
+from nnviz.models.run_file.array_store import ArrayStore
 from nnviz.models.run_file.checks import values_to_open
 from nnviz.models.run_file.container import CLOCK_TABLES, MB
 from nnviz.models.run_file.report import report_as_json
-from nnviz.models.run_file.shelf import Shelf
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.structure.clocks import Clock
 from nnviz.models.structure.readout import Readout
@@ -39,9 +39,9 @@ _ENTRY = 100  # An array's entry in the header takes fewer bytes than this.
 def encode(run: RunRecord) -> bytes:
     writer = _Writer(run)
     description = writer.description()
-    size = sum(each.nbytes for each in writer.shelf.arrays.values())
+    size = sum(each.nbytes for each in writer.store.arrays.values())
     if size <= container.MOST_BYTES:
-        size = len(data := container.packed(description, writer.shelf.arrays))
+        size = len(data := container.packed(description, writer.store.arrays))
     if size > container.MOST_BYTES:
         raise UserError(f"{container.too_large(size)} {writer.advice(description)}")
     container.check_sizes(data)
@@ -50,8 +50,8 @@ def encode(run: RunRecord) -> bytes:
 
 class _Writer:
     def __init__(self, run: RunRecord) -> None:
-        self.shelf, self._run = Shelf(), run
-        self._array = self.shelf.key
+        self.store, self._run = ArrayStore(), run
+        self._array = self.store.key
         self._keys: dict[int, list[str]] = {}  # These are the arrays of each layer and twin, by id.
         self._recipes = {
             name: layer.recipe
@@ -82,7 +82,7 @@ class _Writer:
             "forcing": run.forcing and self._forcing(run.forcing),
             "left_out": dict(run.left_out),
         }
-        self._keys[id(run)] = list(self.shelf.asked)
+        self._keys[id(run)] = list(self.store.asked)
         twins = self._written_twins()
         return said | {
             "layers": list(map(self._layer, run.layers.values())),
@@ -92,7 +92,7 @@ class _Writer:
         }
 
     def advice(self, description: Mapping[str, Any]) -> str:
-        run, arrays = self._run, self.shelf.arrays
+        run, arrays = self._run, self.store.arrays
         # The header holds the description as a string, so it is escaped twice.
         text = len(json.dumps(json.dumps(description))) + _ENTRY * len(arrays)
 
@@ -147,7 +147,7 @@ class _Writer:
         }
 
     def _layer(self, layer: RunLayer) -> dict[str, Any]:
-        first = len(self.shelf.asked)
+        first = len(self.store.asked)
         recipe = self._recipes.get(layer.name) if layer.recipe else None
         said = {
             "name": layer.name,
@@ -165,7 +165,7 @@ class _Writer:
             said["attention"] = {
                 "keys": recipe and layer.key_clock and self._clock(layer.key_clock)
             }
-        self._keys[id(layer)] = self.shelf.asked[first:]
+        self._keys[id(layer)] = self.store.asked[first:]
         return said
 
     def _clock(self, clock: Clock) -> dict[str, Any]:
@@ -207,7 +207,7 @@ class _Writer:
         return list(map(self._twin, self._twins, inputs))
 
     def _twin(self, twin: Layer[Any], inputs: list[Array]) -> dict[str, Any]:
-        first, ids = len(self.shelf.asked), twin.rows_read(inputs)
+        first, ids = len(self.store.asked), twin.rows_read(inputs)
         weights = {
             name: np.asarray(each)
             for name, each in (*twin.named_parameters(), *twin.named_buffers())
@@ -223,7 +223,7 @@ class _Writer:
             "weights": {name: self._array(each) for name, each in weights.items()},
             "ids": self._array(ids),
         }
-        self._keys[id(twin)] = self.shelf.asked[first:]
+        self._keys[id(twin)] = self.store.asked[first:]
         return said
 
 

@@ -100,10 +100,10 @@ def clock_of(shadow: Shadow, shape: Shape, raw: RawAxes, declared: Axes | None =
     if (axes := declared) is None:
         batch = _batch_axis(rows, shape, raw.rows)
         axes = Axes(_step_axis([time, own], shape, batch), batch)
-    order = None if axes.rows is None else _order(_along(rows, shape, axes.rows)[:, HOME], raw.rows)
+    order = None if axes.rows is None else _order(along(rows, shape, axes.rows)[:, HOME], raw.rows)
     if axes.steps is None:
         return Clock(shape, axes, is_exact=is_exact, order=order)
-    table = _along(time, shape, axes.steps)
+    table = along(time, shape, axes.steps)
     if shadow and raw.is_time_known and raw.steps == 1 and raw.key(raw.axes.steps) not in shadow:
         table = np.zeros_like(table)  # A shadow has no field for an axis of one.
     spans, reach, homes = (_first_and_last(table[:, part]) for part in (SPAN, REACH, HOME))
@@ -127,7 +127,7 @@ class Clocks:
         return self._known[likeness]
 
 
-def _along(field: Array, shape: Shape, axis: int) -> Array:
+def along(field: Array, shape: Shape, axis: int) -> Array:
     """(length, 6): the ranges at each place on one axis, over all the others."""
     others = tuple(other for other in range(len(shape)) if other != axis)
     return np.broadcast_to(sh.widened(field, len(shape)).max(others), (shape[axis], 6))
@@ -139,9 +139,7 @@ def _first_and_last(ranges: Array) -> Array:
 
 def row_homes(shadow: Shadow, shape: Shape, raw: RawAxes, axis: int) -> Array:
     """(length, 2): the first and the last raw row that each place on an axis stands for."""
-    return _first_and_last(
-        _along(shadow.get(raw.key(raw.axes.rows), NOWHERE), shape, axis)[:, HOME]
-    )
+    return _first_and_last(along(shadow.get(raw.key(raw.axes.rows), NOWHERE), shape, axis)[:, HOME])
 
 
 def _unfolded(shadow: Shadow, shape: Shape, raw: RawAxes) -> tuple[Shadow, Shape]:
@@ -168,7 +166,7 @@ def _batch_axis(field: Array, shape: Shape, rows: int) -> int | None:
             return axis
     for axis, size in enumerate(shape):
         if size == rows > 1:
-            homes = _along(field, shape, axis)[:, 1]
+            homes = along(field, shape, axis)[:, 1]
             if (homes == np.arange(rows)).sum() == (homes != NONE).sum() == 1:
                 return axis
     return None
@@ -179,7 +177,7 @@ def _step_axis(fields: list[Array], shape: Shape, batch: int | None) -> int | No
     free = [axis for axis, size in enumerate(shape) if size > 1 and axis != batch]
     for each in fields:
         for axis in (axis for axis in free if sh.varies(each, len(shape), axis)):
-            homes = np.hstack([_along(other, shape, axis)[:, HOME] for other in fields])
+            homes = np.hstack([along(other, shape, axis)[:, HOME] for other in fields])
             repeats = (homes[1:] == homes[:-1]).all(1) & (homes[1:] != NONE).any(1)
             # A flattened sequence, or a first and a last step side by side, is one vector.
             if len(free) > 1 or not repeats.any():

@@ -14,7 +14,7 @@ from nnviz.layers.pointwise.softmax import softmax
 from nnviz.layers.recurrent.quantity import sigmoid
 from nnviz.models.nesting import leaves
 from nnviz.models.structure import shadow as sh
-from nnviz.models.structure.clocks import Clock, RawAxes, clock_of, row_homes, row_of
+from nnviz.models.structure.clocks import Clock, RawAxes, along, clock_of, row_homes, row_of
 from nnviz.models.structure.follower import CHANCES, SCORES, Making, Mark
 from nnviz.models.structure.shadow import Shadow, Shape
 
@@ -140,7 +140,9 @@ def notes_on_rows(shadow: Shadow, shape: Shape, clock: Clock, raw: RawAxes) -> I
             "A row's answer is put together from other rows' values. Look for a view or a "
             "reshape where a transpose was meant."
         )
-    if clock.is_exact and (empty := np.flatnonzero(last < 0).tolist()):
+    # A masked layer repeats its output over the padding, and the input does reach that.
+    ranges = along(shadow.get(raw.key(raw.axes.rows), sh.NOWHERE), clock.shape, clock.axes.rows)
+    if clock.is_exact and (empty := np.flatnonzero((ranges == sh.NONE).all(1)).tolist()):
         yield f"The answer of row{'s' * (len(empty) > 1)} {listed(empty)} {FROM_PADDING}"
 
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import check
+from nnviz.models.checking import verify
 from nnviz.models.frameworks.pytorch.attention.found import Found
 from nnviz.models.frameworks.pytorch.tensors import arrays_in, is_tensor, to_array
 from nnviz.models.frameworks.pytorch.watcher import Watcher
@@ -87,7 +87,7 @@ class MixerWatcher(Watcher):
     def _followed(self, call: Call, recipe: Recipe, results: list[Any], x: Any) -> Call:
         """Operator by operator, a state looks like any other way from one step to the next."""
         precision, follower = self._precision([x, *results]), self._recorder.follower
-        verdict = check(replace(call, results=arrays_in(results), precision=precision))
+        verdict = verify(replace(call, results=arrays_in(results), precision=precision))
         if (trace := verdict.trace) is None:
             return call
         given, states = self._given

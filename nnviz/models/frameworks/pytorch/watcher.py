@@ -14,7 +14,7 @@ from nnviz.layers.catalog import LAYERS
 from nnviz.layers.layer import Layer
 from nnviz.layers.recurrent.packed import is_packed, unpacked
 from nnviz.models.call import Call, Recipe, subclass_doubt
-from nnviz.models.checking import checked
+from nnviz.models.checking import verified
 from nnviz.models.frameworks.live_model import argument, in_signature_order
 from nnviz.models.frameworks.pytorch.attention.finder import Finder
 from nnviz.models.frameworks.pytorch.attention.found import Found
@@ -118,7 +118,7 @@ class Watcher:
                 precision=self._precision([x, *tensors]) if call.recipe else "float32",
                 mark=self._mark_of(tensors[0]),
             )
-        if held and (not tensors or (call := checked(call)).trace is None):
+        if held and (not tensors or (call := verified(call)).trace is None):
             # It computes more than a MultiheadAttention does, so the attention within is listed.
             call = replace(call, recipe=None, doubt="")
             for found in held:

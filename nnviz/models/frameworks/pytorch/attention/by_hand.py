@@ -11,14 +11,14 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.layers.attention.bare import ScoredAttention
 from nnviz.models.call import Recipe
-from nnviz.models.checking import PRECISIONS, checked
+from nnviz.models.checking import PRECISIONS, verified
 from nnviz.models.frameworks.pytorch.attention import layout as layouts
 from nnviz.models.frameworks.pytorch.attention.dot_products import dot_product_recipe
 from nnviz.models.frameworks.pytorch.attention.found import (
     Found,
     numbered,
     opened,
-    shut,
+    unopened,
     whole,
     write,
 )
@@ -156,12 +156,12 @@ class Weighing:
     def settled(self, layout: AxisRoles) -> tuple[AttentionPlan, Found]:
         """The first twin that gives both the weights and the result that the model computed."""
         for plan in AttentionPlan(layout, is_dot_product=True), AttentionPlan(layout):
-            if (found := self.found(plan)) and (call := checked(found.call)).trace:
+            if (found := self.found(plan)) and (call := verified(found.call)).trace:
                 # The model's own weights have served, and they may be large.
                 results = [call.results[0], call.trace.weights]  # type: ignore[attr-defined]
                 return plan, found._replace(call=replace(call, results=results))
         cause = WRONG_AXIS if self._has_wrong_axis(layout) else CHANGED
-        return AttentionPlan(layout, cause=cause), shut(self._result, cause, self._follower)
+        return AttentionPlan(layout, cause=cause), unopened(self._result, cause, self._follower)
 
     def _has_wrong_axis(self, layout: AxisRoles) -> bool:
         if self._softmax.axis is None:
@@ -173,7 +173,7 @@ class Weighing:
     def found(self, plan: AttentionPlan) -> Found | None:
         layout, sizes, kept = plan.layout, self._sizes, self._product.kept
         if plan.cause:
-            return shut(self._result, plan.cause, self._follower)
+            return unopened(self._result, plan.cause, self._follower)
         weights = self._real_weights(layout)
         of_values, of_read = (layout.keys, layout.width), (layout.queries, layout.width)
         values = layout.arranged(

@@ -15,7 +15,7 @@ from typing import Any
 from nnviz.models.frameworks.borrowing import Undo
 from nnviz.models.frameworks.pytorch.attention import fused
 from nnviz.models.frameworks.pytorch.attention.by_hand import AttentionPlan, Weighing
-from nnviz.models.frameworks.pytorch.attention.found import Found, shut
+from nnviz.models.frameworks.pytorch.attention.found import Found, unopened
 from nnviz.models.frameworks.pytorch.attention.products import PRODUCTS, Product, product_of
 from nnviz.models.frameworks.pytorch.attention.trails import (
     PEAKS,
@@ -112,7 +112,7 @@ class Finder:
 
     def _hear_sealed(self, op: OperatorCall) -> None:
         if self._turn() and is_plain(result := tensors_in([op.returned])[0]):
-            self._take(shut(result, SEALED, op.follower))
+            self._take(unopened(result, SEALED, op.follower))
 
     def _hear_fused(self, op: OperatorCall) -> None:
         if (turn := self._turn(op.returned.ndim)) and self._recorder.follows:

@@ -27,7 +27,7 @@ def opened(
     )
 
 
-def shut(result: Any, cause: str, follower: Follower) -> Found:
+def unopened(result: Any, cause: str, follower: Follower) -> Found:
     mark = Mark(follower.mark_of(result).shadow)
     call = Call("", "attention", None, [to_array(result)], doubt=cause, mark=mark, attends=True)
     return Found(call, result, lambda changed: result.copy_(tensor_like(result, changed[0])))

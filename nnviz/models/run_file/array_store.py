@@ -10,7 +10,7 @@ from nnviz.core.errors import UserError
 from nnviz.models.run_file.container import bytes_of
 
 
-class Shelf:
+class ArrayStore:
     """One layer's output is often the next one's input, and two layers may share their weights."""
 
     def __init__(self) -> None:

@@ -28,7 +28,7 @@ class _Generator(NamedTuple):
     draw: Callable[[], object]
 
 
-class Holdings:
+class HiddenState:
     def __init__(self, parts: Iterable[object]) -> None:
         """`parts` are the model's modules or layers."""
         parts = list(parts)
