@@ -43,7 +43,7 @@ def reads_padding(bench: Bench) -> Finding | str:
     moved = tried(bench, refilled)[1].share
     is_told_by_value = moved > 0 and _may_know_by_value(bench, refilled, moved)
     if moved and not is_told_by_value and (leak := leak_in(bench, refilled)):
-        return _finding(bench, leak, "only its padding changes")
+        return _finding(leak, "only its padding changes")
     try:
         if found := _by_amount(bench, _first_other_size(batch)):
             return found
@@ -105,7 +105,7 @@ def _by_amount(bench: Bench, steps: int) -> Finding | None:
     leak = leak_in(bench, _with_steps(bench, steps), rounds_alike=False)
     words = counted(abs(steps - bench.batch.steps), "step")
     how = f"the padding is {words} {'shorter' if steps < bench.batch.steps else 'longer'}"
-    return leak and _finding(bench, leak, how)
+    return leak and _finding(leak, how)
 
 
 def _with_steps(bench: Bench, steps: int) -> Perturbation:
@@ -163,7 +163,7 @@ def _past_the_first_layer(bench: Bench, where: Array, watch: Watch) -> Finding |
             seen, moved = tried(bench, trial)
             what = f"what {layer.title!r} gives for the padding changes"
             if moved.share > bench.tolerance:
-                return _finding(bench, located(bench, trial, moved, seen), f"only {what}")
+                return _finding(located(bench, trial, moved, seen), f"only {what}")
             return f"No answer moves when {what}."
     raise CannotTell(
         "The model takes no other length, and may know its padding by its value, so other values "
@@ -171,7 +171,7 @@ def _past_the_first_layer(bench: Bench, where: Array, watch: Watch) -> Finding |
     )
 
 
-def _finding(bench: Bench, leak: Leak, how: str) -> Finding:
+def _finding(leak: Leak, how: str) -> Finding:
     whose = "the" if leak.moved.layout.axes.rows is None else f"row {leak.worst[0]}'s"
     message = f"{whose} answer moves by {leak.amount} when {how}. {_fix(leak)}"
     return Finding("reads_padding", leak.name, message, leak.evidence)
