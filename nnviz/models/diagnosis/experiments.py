@@ -11,8 +11,7 @@ from nnviz.core.errors import UserError
 from nnviz.models.diagnosis import future, padding, repeats, rows, values
 from nnviz.models.diagnosis.bench import Bench
 from nnviz.models.diagnosis.findings import CannotTell, Finding
-from nnviz.models.diagnosis.guarded import Guarded
-from nnviz.models.diagnosis.layouts import steps_of
+from nnviz.models.diagnosis.guard import Guard
 from nnviz.models.diagnosis.report import Report
 from nnviz.models.frameworks.live_model import LiveModel
 from nnviz.models.record import RunRecord
@@ -32,9 +31,9 @@ EXPERIMENTS: dict[str, Callable[[Bench], Finding | str]] = {
 
 
 def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: bool) -> RunRecord:
-    guarded = Guarded(live)
+    guard = Guard(live)
     try:
-        bench = Bench(guarded, told, None if lengths is None else _whole_numbers(lengths))
+        bench = Bench(guard, told, None if lengths is None else whole_numbers(lengths))
     except CannotTell as reason:
         raise UserError(f"{reason} check needs an answer to watch.") from None
     _check_lengths(bench)
@@ -49,16 +48,16 @@ def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: 
             result = experiment(future.along_the_answer(bench) if may_choose else bench)
         except CannotTell as reason:
             unchecked[kind] = str(reason)
+            continue
+        if isinstance(result, Finding):
+            findings.append(result)
         else:
-            if isinstance(result, Finding):
-                findings.append(result)
-            else:
-                checked[kind] = result
-    report = Report(findings, checked, unchecked, guarded.passes)
-    return replace(bench.run, live=live, report=report)
+            checked[kind] = result
+    report = Report(findings, checked, unchecked, guard.passes)
+    return replace(bench.run, report=report)
 
 
-def _whole_numbers(lengths: ArrayLike) -> list[int]:
+def whole_numbers(lengths: ArrayLike) -> list[int]:
     given = as_copy(lengths, "lengths")
     is_a_list = np.squeeze(given).ndim <= 1 and given.size and given.dtype != bool
     if not is_a_list or (given % 1 != 0).any():
@@ -78,5 +77,5 @@ def _check_lengths(bench: Bench) -> None:
             f"lengths has {len(lengths)} numbers, but no axis of the input of shape {raw.shape} is "
             f"known to hold that many rows of steps. {fix}"
         )
-    if min(lengths) < 0 or not 0 < max(lengths) <= steps_of(raw):
-        raise UserError(f"lengths must lie from 0 to the input's {steps_of(raw)} steps. {fix}")
+    if min(lengths) < 0 or not 0 < max(lengths) <= raw.steps:
+        raise UserError(f"lengths must lie from 0 to the input's {raw.steps} steps. {fix}")

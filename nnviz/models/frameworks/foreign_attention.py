@@ -15,7 +15,7 @@ from nnviz.layers.attention.bare import DotProductAttention, ScoredAttention
 from nnviz.layers.attention.record import AttentionRecord
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Call, Recipe
-from nnviz.models.checking import check
+from nnviz.models.checking import verify
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import shadow as sh
 from nnviz.models.structure.attention_shadows import Attended, attended
@@ -23,6 +23,7 @@ from nnviz.models.structure.follower import Mark
 from nnviz.models.structure.shadow import Shadow, Shape
 
 ATTENTION_PART = "/attention"
+HEADS_FIRST = 0, 2, 1, 3  # This order goes from (batch, steps, heads, units) to ours, and back.
 
 
 class Value(NamedTuple):
@@ -81,7 +82,7 @@ def report_attention(box: Call, ways: Iterable[Way], recorder: Recorder) -> Repo
     for twin, first, others in ways:
         recipe = Recipe(twin, first.array, others={k: each.array for k, each in others.items()})
         call = replace(box, kind=twin.name(), input=first.array, recipe=recipe)
-        trace, tolerance, cause = check(call)
+        trace, tolerance, cause = verify(call)
         if isinstance(trace, AttentionRecord):
             call, shadows = replace(call, trace=trace, tolerance=tolerance), None
             if recorder.follows:

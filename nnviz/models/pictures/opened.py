@@ -12,8 +12,8 @@ from nnviz.display.properties import separator
 from nnviz.display.scene import Names, Position, Scene
 from nnviz.display.text import in_words, with_text
 from nnviz.layers.attention.record import AttentionRecord
-from nnviz.models.pictures.answer import as_word
 from nnviz.models.placing import middles
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.structure.clocks import Clock
@@ -85,11 +85,8 @@ def names_for(run: RunRecord, layer: RunLayer, row: int, own_steps: Sequence[str
     tokens, spans, steps = run.tokens_of(row), measured_spans(layer), None
     if tokens is not None and spans is not None:
         steps = [_first_few(tokens[max(first, 0) : last + 1]) for first, last in spans.tolist()]
-    if (
-        isinstance(layer.trace, Picture)
-        and layer.is_opened
-        and layer.trace.steps != len(steps or ())
-    ):
+    has_own_picture = isinstance(layer.trace, Picture) and layer.is_opened
+    if has_own_picture and layer.trace.steps != len(steps or ()):
         steps = None  # Its timeline runs along its input, which has other steps.
     is_head = run.labels is not None and layer.name in list(run)[-2:] and not layer.hookable
     if is_head and len(run.labels or ()) == layer.by_step(row).shape[1] == layer.output.shape[-1]:
@@ -107,6 +104,7 @@ def tokens_for(run: RunRecord, layer: RunLayer, row: int) -> list[str] | None:
     stretches = list(pairwise([0, *np.maximum.accumulate(homes[:, 1] + 1)]))
     if (np.diff(homes[homes[:, 1] >= 0, 1]) < 0).any():  # It reads the text in another order.
         stretches = [(max(first, 0), last + 1) for first, last in homes.tolist()]
+    tokens = list(map(as_word, tokens))
     between = separator(tokens)
     return [between.join(tokens[start:stop])[:_LONGEST_TOKEN] for start, stop in stretches]
 

@@ -14,11 +14,12 @@ from nnviz.core.arrays import Array
 from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.experiments.timing import Timing
 from nnviz.models.pictures import rows, thumbnail
-from nnviz.models.pictures.answer import SHOWN, as_word, prediction_card, short
+from nnviz.models.pictures.answer import SHOWN, prediction_card, short
 from nnviz.models.pictures.answer_row import answer_row
 from nnviz.models.pictures.curves import COLOURS, MOST_POINTS, curve, drawing, limits_of
 from nnviz.models.pictures.forecast import is_narrow_signal
 from nnviz.models.pictures.tree import Tree
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 
 OPENS_BELOW = "Click a layer to open it below."
@@ -164,8 +165,8 @@ def _input_row(run: RunRecord, row: int, extras: Extras, columns: Sequence[int])
 
 def _blank_row(run: RunRecord, blanked: Experiment) -> str:
     changes = np.nan_to_num([trial.change for trial in blanked.trials])
-    # A change of a hundredth of a percent must not fill the row.
-    limit = max(float(np.abs(changes).max(initial=0)), 0.02 * abs(blanked.before), 1e-9)
+    most = float(np.abs(changes).max(initial=0))
+    limit = rows.full_bar(most, blanked.before)
     body = ""
     for trial, change in zip(blanked.trials, changes, strict=True):
         left, right = (1000 * edge / run.steps for edge in (trial.part[0], trial.part[1] + 1))
@@ -177,7 +178,6 @@ def _blank_row(run: RunRecord, blanked: Experiment) -> str:
     is_shared = blanked.kind == SHARES
     moves = "How far the answer moves when each stretch is blanked"
     strip = drawing(body, "Each stretch's share of the answer" if is_shared else moves)
-    most = float(np.abs(changes).max(initial=0))
     size = f"{100 * most:.1f} points" if run.prediction(blanked.row).has_classes else f"{most:.2g}"
     legend = (
         '<div class="nv-legend"><span style="--line:var(--nv-negative)">lowers it</span>'

@@ -6,9 +6,10 @@ import numpy as np
 
 from nnviz.models.experiments.findings import Shares, Trial
 from nnviz.models.pictures import rows, thumbnail
-from nnviz.models.pictures.answer import as_word, short, written
+from nnviz.models.pictures.answer import short, written
 from nnviz.models.pictures.curves import curve, drawing, limits_of
 from nnviz.models.pictures.forecast import is_narrow_signal
+from nnviz.models.prediction import as_word
 from nnviz.models.record import RunRecord
 
 _MOST_NUMBERED, _MOST_TITLED = 20, 10  # More columns than these have no room for such labels.
@@ -69,11 +70,8 @@ def _error(error: float, has_classes: bool) -> str:
 
 
 def _full(shares: Shares) -> float:
-    """The share that fills a bar. A hundredth of a percent must not."""
-    largest = max(
-        abs(trial.change) + e for trial, e in zip(shares.trials, shares.errors, strict=True)
-    )
-    return max(largest, 0.02 * abs(shares.before), 1e-9)
+    stretches = zip(shares.trials, shares.errors, strict=True)
+    return rows.full_bar(max(abs(trial.change) + e for trial, e in stretches), shares.before)
 
 
 def _button(stretch: _Stretch, has_classes: bool, style: str, content: str) -> str:
