@@ -9,7 +9,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
-from nnviz.models.frameworks.live_model import LiveModel
+from nnviz.models.frameworks.live_model import LiveModel, RunModel
 from nnviz.models.nesting import leaves, named_leaves
 from nnviz.models.recorder import Recorder
 from nnviz.models.structure import axes, readout
@@ -17,7 +17,7 @@ from nnviz.models.structure.clocks import RawAxes, row_of
 from nnviz.models.structure.follower import Mark, Reader
 from nnviz.models.structure.probing import probed_rows
 from nnviz.models.structure.readout import DeclaredAnswer, NotKnown, Readout
-from nnviz.models.structure.shadow import DOUBT, Key
+from nnviz.models.structure.shadow import DOUBT, Key, Shadow
 from nnviz.models.told import Told
 
 TIME, ANSWER = "time", "answer"  # These are the things that may not be known.
@@ -34,8 +34,14 @@ class Settled:
 
 
 def settle(
-    live: LiveModel, changed: Mapping[int, Array], told: Told, recorder: Recorder, output: Any
+    live: LiveModel,
+    run_model: RunModel,
+    changed: Mapping[int, Array],
+    told: Told,
+    recorder: Recorder,
+    output: Any,
 ) -> Settled:
+    """`run_model` makes the further passes that measure what could not be followed."""
     inputs = [changed.get(number, each.array) for number, each in enumerate(live.inputs)]
     follower, arrays, marks = recorder.follower, leaves(output), recorder.output_marks
     logits, candidates = _logits(output), answer_candidates(output)
@@ -45,7 +51,7 @@ def settle(
     @cache
     def probed(leaf: int, axis: int) -> Array | None:
         def answer_to(x: Array) -> Array:
-            again = live.run({**changed, number: x}, Recorder(recorder.hooks, keeps=False))
+            again = run_model({**changed, number: x}, Recorder(recorder.hooks, keeps=False))
             return leaves(again)[leaf]
 
         try:
@@ -59,7 +65,10 @@ def settle(
         raw, are_rows_known = RawAxes(number, shape, axes.named_axes(told.axes, shape)), True
     else:
         raw, are_rows_known = axes.raw_axes(
-            *(follower, number, first, live.declared.batch_axis),
+            follower,
+            number,
+            first,
+            live.declared.batch_axis,
             tokens=max(map(len, told.tokens)) if told.tokens else None,
             answers_each_step=kind is not None and kind.kind in ("steps", "ctc"),
             separates=lambda axis: probed(candidates[0], axis) is not None,
@@ -107,8 +116,7 @@ def _check_axes(settled: Settled, are_rows_known: bool) -> None:
         settled.unknown[TIME] = f"No layer says which axis {of_input}, is time. {fix}"
     if tokens is None:
         return
-    longest = max(map(len, tokens))
-    steps = 1 if raw.axes.steps is None else raw.shape[raw.axes.steps]
+    longest, steps = max(map(len, tokens)), raw.steps
     # Only a padded batch has rows that are shorter than the input.
     if len(tokens) <= raw.rows and (longest == steps or (longest < steps and raw.rows > 1)):
         return
@@ -135,7 +143,7 @@ def _read_answer(
     kind: DeclaredAnswer | None,
     offered: Sequence[str] | None,
     logits: Sequence[int],
-    paddings: Any,
+    paddings: Sequence[tuple[Shadow, Array]],
 ) -> None:
     """The answer is the first array that fits the labels."""
     raw, labels, tokens = settled.raw, settled.labels, settled.told.tokens
@@ -167,11 +175,7 @@ def _read_answer(
         settled.readout = Readout(
             leaf, readout.without_padding(clock, lengths), scale, blank, mark.making
         )
-        if readout.mixes_rows(mark.shadow, array.shape, clock, raw):
-            settled.notes.append(
-                "A row's answer is put together from other rows' values. Look for a view or a "
-                "reshape where a transpose was meant."
-            )
+        settled.notes += readout.notes_on_rows(mark.shadow, array.shape, clock, raw)
         return
     if reasons:
         settled.unknown[ANSWER] = reasons[-1]

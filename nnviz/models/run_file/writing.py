@@ -3,8 +3,7 @@
 import json
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, fields, is_dataclass
-from types import SimpleNamespace
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
@@ -15,17 +14,18 @@ from nnviz.core.hooks import Force
 from nnviz.core.listing import long_list
 from nnviz.layers.layer import Layer
 from nnviz.models.call import Recipe
-from nnviz.models.comparing import storing
 from nnviz.models.experiments.belief import belief_of
 from nnviz.models.experiments.forcing import Forcing
 from nnviz.models.mistakes.reading import has_targets
+from nnviz.models.nesting import named_parts
 from nnviz.models.record import RunRecord
+from nnviz.models.recorder import module_name
 from nnviz.models.run_file import container
 from nnviz.models.run_file.advice import advice
+from nnviz.models.run_file.array_store import ArrayStore
 from nnviz.models.run_file.checks import values_to_open
 from nnviz.models.run_file.container import CLOCK_TABLES, MB
 from nnviz.models.run_file.report import report_as_json
-from nnviz.models.run_file.shelf import Shelf
 from nnviz.models.run_layer import RunLayer
 from nnviz.models.structure.clocks import Clock
 from nnviz.models.structure.readout import Readout
@@ -39,9 +39,9 @@ _ENTRY = 100  # An array's entry in the header takes fewer bytes than this.
 def encode(run: RunRecord) -> bytes:
     writer = _Writer(run)
     description = writer.description()
-    size = sum(each.nbytes for each in writer.shelf.arrays.values())
+    size = sum(each.nbytes for each in writer.store.arrays.values())
     if size <= container.MOST_BYTES:
-        size = len(data := container.packed(description, writer.shelf.arrays))
+        size = len(data := container.packed(description, writer.store.arrays))
     if size > container.MOST_BYTES:
         raise UserError(f"{container.too_large(size)} {writer.advice(description)}")
     container.check_sizes(data)
@@ -50,8 +50,8 @@ def encode(run: RunRecord) -> bytes:
 
 class _Writer:
     def __init__(self, run: RunRecord) -> None:
-        self.shelf, self._run = Shelf(), run
-        self._array = self.shelf.key
+        self.store, self._run = ArrayStore(), run
+        self._array = self.store.key
         self._keys: dict[int, list[str]] = {}  # These are the arrays of each layer and twin, by id.
         self._recipes = {
             name: layer.recipe
@@ -78,11 +78,11 @@ class _Writer:
             "report": run.report and report_as_json(run.report),
             "targets": self._targets(),
             "hooked": run.hooked,
-            "comparisons": storing.written(run.comparisons),
+            "comparisons": [asdict(each) for each in run.comparisons],
             "forcing": run.forcing and self._forcing(run.forcing),
             "left_out": dict(run.left_out),
         }
-        self._keys[id(run)] = list(self.shelf.asked)
+        self._keys[id(run)] = list(self.store.asked)
         twins = self._written_twins()
         return said | {
             "layers": list(map(self._layer, run.layers.values())),
@@ -92,7 +92,7 @@ class _Writer:
         }
 
     def advice(self, description: Mapping[str, Any]) -> str:
-        run, arrays = self._run, self.shelf.arrays
+        run, arrays = self._run, self.store.arrays
         # The header holds the description as a string, so it is escaped twice.
         text = len(json.dumps(json.dumps(description))) + _ENTRY * len(arrays)
 
@@ -100,10 +100,8 @@ class _Writer:
             holders: list[object] = [run]
             for name in names:
                 layer = run.layers[name]
-                holders += [
-                    layer,
-                    *(run.blocks[each] for each in layer.within if each in run.blocks),
-                ]
+                holders.append(layer)
+                holders += [run.blocks[each] for each in layer.within if each in run.blocks]
                 holders += [self._recipes[name].twin] if name in self._recipes else []
             keys = {key for holder in holders for key in self._keys[id(holder)]}
             return text + sum(arrays[key].nbytes for key in keys)
@@ -114,15 +112,14 @@ class _Writer:
         notes = [note for note in self._run.notes if not note.startswith(UNREAD)]
         layers = self._run.layers.values()
         partial = [
-            self._run.layers[name].title.partition("#")[0]
+            module_name(self._run.layers[name].title)
             for name, recipe in self._recipes.items()
             if twins[self._numbers[id(recipe.twin)]]["ids"]
         ]
         if partial:
             notes.append(f"{UNREAD} {long_list(list(dict.fromkeys(partial)))}.")
-        if shut := [
-            each.title for each in layers if each.recipe and each.name not in self._recipes
-        ]:
+        shut = [each.title for each in layers if each.recipe and each.name not in self._recipes]
+        if shut:
             notes.append(f"These are too large to open from a run file: {long_list(shut)}.")
         return notes
 
@@ -130,12 +127,8 @@ class _Writer:
         """Any mapping, dataclass or namespace becomes a dict, with its arrays in the same order."""
         if isinstance(value, np.ndarray):
             return {"array": self._array(value)}
-        if isinstance(value, SimpleNamespace):
-            value = vars(value)
-        elif is_dataclass(value) and not isinstance(value, Mapping | type):
-            value = {each.name: getattr(value, each.name) for each in fields(value)}
-        if isinstance(value, Mapping):
-            pairs = [[_plain(key, repr(key)), self._nested(each)] for key, each in value.items()]
+        if (parts := named_parts(value)) is not None:
+            pairs = [[_plain(key, repr(key)), self._nested(each)] for key, each in parts.items()]
             return {"dict": pairs}
         if isinstance(value, tuple | list):
             return {"list" if isinstance(value, list) else "tuple": list(map(self._nested, value))}
@@ -154,7 +147,7 @@ class _Writer:
         }
 
     def _layer(self, layer: RunLayer) -> dict[str, Any]:
-        first = len(self.shelf.asked)
+        first = len(self.store.asked)
         recipe = self._recipes.get(layer.name) if layer.recipe else None
         said = {
             "name": layer.name,
@@ -172,7 +165,7 @@ class _Writer:
             said["attention"] = {
                 "keys": recipe and layer.key_clock and self._clock(layer.key_clock)
             }
-        self._keys[id(layer)] = self.shelf.asked[first:]
+        self._keys[id(layer)] = self.store.asked[first:]
         return said
 
     def _clock(self, clock: Clock) -> dict[str, Any]:
@@ -214,7 +207,7 @@ class _Writer:
         return list(map(self._twin, self._twins, inputs))
 
     def _twin(self, twin: Layer[Any], inputs: list[Array]) -> dict[str, Any]:
-        first, ids = len(self.shelf.asked), twin.rows_read(inputs)
+        first, ids = len(self.store.asked), twin.rows_read(inputs)
         weights = {
             name: np.asarray(each)
             for name, each in (*twin.named_parameters(), *twin.named_buffers())
@@ -230,7 +223,7 @@ class _Writer:
             "weights": {name: self._array(each) for name, each in weights.items()},
             "ids": self._array(ids),
         }
-        self._keys[id(twin)] = self.shelf.asked[first:]
+        self._keys[id(twin)] = self.store.asked[first:]
         return said
 
 

@@ -34,9 +34,8 @@ class Clock:
 
     shape: Shape  # This is the array's, except that rows folded into another axis are unfolded.
     axes: Axes = Axes(None, None)
-    spans: Array | None = (
-        None  # These reach a step without passing through a state or an attention.
-    )
+    # These reach a step without passing through a state or an attention.
+    spans: Array | None = None
     reach: Array | None = None  # A step can depend on these at all.
     # A step stands for these. It is also None for steps of their own, such as a decoder's.
     homes: Array | None = field(default=None, repr=False)
@@ -76,6 +75,10 @@ class RawAxes(NamedTuple):
     def rows(self) -> int:
         return 1 if self.axes.rows is None else self.shape[self.axes.rows]
 
+    @property
+    def steps(self) -> int:
+        return 1 if self.axes.steps is None else self.shape[self.axes.steps]
+
     def key(self, axis: int | None) -> Key:
         """No shadow has the key of a missing axis."""
         return Key(self.input, len(self.shape) if axis is None else axis)
@@ -89,24 +92,19 @@ def clock_of(shadow: Shadow, shape: Shape, raw: RawAxes, declared: Axes | None =
     if declared is None:
         shadow, shape = _unfolded(shadow, shape, raw)
     time, rows = (shadow.get(raw.key(axis), NOWHERE) for axis in raw.axes)
-    own, ndim = shadow.get(OWN_STEPS, NOWHERE), len(shape)
+    own = shadow.get(OWN_STEPS, NOWHERE)
     if not any(key.input == raw.input for key in shadow):
         for their_time, their_rows in raw.others:
             own = own if OWN_STEPS in shadow else shadow.get(their_time, own)
             rows = shadow.get(their_rows, rows) if their_rows else rows
     if (axes := declared) is None:
-        batch = next((axis for axis in range(ndim) if sh.varies(rows, ndim, axis)), None)
+        batch = _batch_axis(rows, shape, raw.rows)
         axes = Axes(_step_axis([time, own], shape, batch), batch)
-    order = None if axes.rows is None else _order(_along(rows, shape, axes.rows)[:, HOME], raw.rows)
+    order = None if axes.rows is None else _order(along(rows, shape, axes.rows)[:, HOME], raw.rows)
     if axes.steps is None:
         return Clock(shape, axes, is_exact=is_exact, order=order)
-    table = _along(time, shape, axes.steps)
-    if (
-        raw.is_time_known
-        and raw.key(raw.axes.steps) not in shadow
-        and _has_one_step(raw)
-        and shadow
-    ):
+    table = along(time, shape, axes.steps)
+    if shadow and raw.is_time_known and raw.steps == 1 and raw.key(raw.axes.steps) not in shadow:
         table = np.zeros_like(table)  # A shadow has no field for an axis of one.
     spans, reach, homes = (_first_and_last(table[:, part]) for part in (SPAN, REACH, HOME))
     is_on_input = (len(table) == 1 and homes[0, 1] >= 0) or sh.varies(table, 1, 0)
@@ -129,11 +127,7 @@ class Clocks:
         return self._known[likeness]
 
 
-def _has_one_step(raw: RawAxes) -> bool:
-    return raw.axes.steps is None or raw.shape[raw.axes.steps] == 1
-
-
-def _along(field: Array, shape: Shape, axis: int) -> Array:
+def along(field: Array, shape: Shape, axis: int) -> Array:
     """(length, 6): the ranges at each place on one axis, over all the others."""
     others = tuple(other for other in range(len(shape)) if other != axis)
     return np.broadcast_to(sh.widened(field, len(shape)).max(others), (shape[axis], 6))
@@ -145,9 +139,7 @@ def _first_and_last(ranges: Array) -> Array:
 
 def row_homes(shadow: Shadow, shape: Shape, raw: RawAxes, axis: int) -> Array:
     """(length, 2): the first and the last raw row that each place on an axis stands for."""
-    return _first_and_last(
-        _along(shadow.get(raw.key(raw.axes.rows), NOWHERE), shape, axis)[:, HOME]
-    )
+    return _first_and_last(along(shadow.get(raw.key(raw.axes.rows), NOWHERE), shape, axis)[:, HOME])
 
 
 def _unfolded(shadow: Shadow, shape: Shape, raw: RawAxes) -> tuple[Shadow, Shape]:
@@ -167,12 +159,25 @@ def _unfolded(shadow: Shadow, shape: Shape, raw: RawAxes) -> tuple[Shadow, Shape
     return shadow, shape
 
 
+def _batch_axis(field: Array, shape: Shape, rows: int) -> int | None:
+    """The first axis along which the raw rows move, or else on which all but one are padding."""
+    for axis in range(len(shape)):
+        if sh.varies(field, len(shape), axis):
+            return axis
+    for axis, size in enumerate(shape):
+        if size == rows > 1:
+            homes = along(field, shape, axis)[:, 1]
+            if (homes == np.arange(rows)).sum() == (homes != NONE).sum() == 1:
+                return axis
+    return None
+
+
 def _step_axis(fields: list[Array], shape: Shape, batch: int | None) -> int | None:
     """The first axis along which the raw input's time moves, or else a layer's own."""
     free = [axis for axis, size in enumerate(shape) if size > 1 and axis != batch]
     for each in fields:
         for axis in (axis for axis in free if sh.varies(each, len(shape), axis)):
-            homes = np.hstack([_along(other, shape, axis)[:, HOME] for other in fields])
+            homes = np.hstack([along(other, shape, axis)[:, HOME] for other in fields])
             repeats = (homes[1:] == homes[:-1]).all(1) & (homes[1:] != NONE).any(1)
             # A flattened sequence, or a first and a last step side by side, is one vector.
             if len(free) > 1 or not repeats.any():
@@ -184,11 +189,8 @@ def _order(homes: Array, rows: int) -> tuple[int, ...] | None:
     is_one_row = homes[:, 1] == -homes[:, 0]
     found, places = np.unique(np.where(is_one_row, homes[:, 1], rows), return_index=True)
     order = tuple(places[:rows].tolist())
-    return (
-        order
-        if found[:rows].tolist() == list(range(rows)) and order != tuple(range(rows))
-        else None
-    )
+    has_every_row = found[:rows].tolist() == list(range(rows))
+    return order if has_every_row and order != tuple(range(rows)) else None
 
 
 def _lengths(
@@ -204,6 +206,14 @@ def _lengths(
     ends = (is_real.any(others, keepdims=True) * counts).max(axes.steps).ravel()
     lengths = tuple(max(1, int(ends[min(place, len(ends) - 1)])) for place in order or range(rows))
     return None if min(lengths) == shape[axes.steps] else lengths
+
+
+def by_row_and_step(array: Array, axes: Axes) -> Array:
+    """As (rows, steps, units). An array without one of those axes has one row, or one step."""
+    leading = [axis for axis in (axes.rows, axes.steps) if axis is not None]
+    moved = np.moveaxis(array, leading, range(len(leading)))
+    sizes = [1 if axis is None else array.shape[axis] for axis in (axes.rows, axes.steps)]
+    return moved.reshape(*sizes, math.prod(moved.shape[len(leading) :]))
 
 
 def by_step(array: Array, axes: Axes, row: int) -> Array:
