@@ -8,6 +8,7 @@ from nnviz.core.errors import UserError
 from nnviz.display import export
 from nnviz.display.trace import Trace
 from nnviz.models.comparison import Comparison
+from nnviz.models.diagnosis.report import Report
 from nnviz.models.pictures.compared import comparison_html
 from nnviz.models.pictures.other_rows import first_row
 from nnviz.models.pictures.page import run_html
@@ -15,7 +16,7 @@ from nnviz.models.run import Run
 
 
 def export_html(
-    trace: Trace | Run | Comparison,
+    trace: Trace | Run | Comparison | Report,
     path: str | os.PathLike[str],
     *,
     units: Sequence[int] | None = None,
@@ -29,10 +30,13 @@ def export_html(
     `row`. `layers` names the layers to keep, or blocks, which bring theirs. Each layer shows those
     of `units` that it has. The file stays within 20 MB, and names the layers that it leaves out.
     A run with targets opens on its worst row, and also holds the next worst.
-    For what `nnviz.compare` returned, it holds that picture alone.
+    For what `nnviz.compare` returned, it holds that picture alone. For what `nnviz.check` returned,
+    it holds the run with the report.
 
     >>> export_html(LSTM(2, 4).trace(np.ones((5, 2))), "lstm.html", names=["north", "east"])
     """
+    if isinstance(trace, Report):
+        trace = trace.run
     if isinstance(trace, Comparison):
         if len(names) or any(each is not None for each in (units, layers, row)):
             raise UserError(

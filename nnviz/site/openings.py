@@ -10,9 +10,11 @@ from nnviz.core.errors import UserError
 from nnviz.learn.lessons.parser import decoded
 from nnviz.site.host import Host
 from nnviz.site.starting import Course
+from nnviz.views.blocks import PageLink
 from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES
 from nnviz.views.pages.lessons import listed
+from nnviz.views.resolve import resolve
 
 MOST_LINKS = 500
 
@@ -75,6 +77,9 @@ def usual_openings(course: Course, memory: Memory) -> Iterator[Opening]:
     for page in PAGES:
         yield from [Opening(page, ""), Opening(page, "embed=1")]
     yield from own_openings(course)
+    for link in resolve("course", {}).blocks(PageLink):
+        if link.page != "lessons":
+            yield Opening(link.page, urlencode(link.values))
     for name, lesson, _ in listed(memory):
         yield Opening("lessons", urlencode({"lesson": name}))
         for step in range(1, len(lesson.steps) + 1):

@@ -41,3 +41,9 @@ def test_inspect_shows_the_report_of_a_saved_run(tmp_path):
     report.run.save(path := tmp_path / "run.nnviz")
     view = after_upload(opened("inspect"), "checkpoint", path.read_bytes(), path.name)
     assert report.html() in [each.html for each in view.blocks(Panel)]
+
+
+def test_a_report_is_exported_with_its_run(tmp_path):
+    report = nnviz.check(Forecaster(Design(pick="last")), batch(), LENGTHS, lengths=LENGTHS)
+    nnviz.export_html(report, tmp_path / "report.html")
+    assert 'data-testid="report"' in (tmp_path / "report.html").read_text("utf-8")

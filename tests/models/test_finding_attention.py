@@ -56,6 +56,14 @@ def test_each_way_gives_the_models_own_weights(way, batch, steps):
         assert trace.queries is None
 
 
+@pytest.mark.parametrize("way", [ways.plain, ways.fused])
+def test_an_experiment_on_a_batch_of_its_own_does_not_spoil_the_next(way):
+    run = nnviz.capture(attending(way), torch.randn(2, 4, 4), labels=COLOURS)
+    before = [trial.value for trial in run.silence_heads().trials]
+    run.shares()
+    assert [trial.value for trial in run.silence_heads().trials] == before
+
+
 @pytest.mark.parametrize("way", WAYS)
 def test_a_silenced_head_is_silent_in_the_run_and_in_its_experiments(way):
     def silenced(q, k, v):

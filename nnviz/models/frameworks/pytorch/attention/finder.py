@@ -116,9 +116,11 @@ class Finder:
 
     def _hear_fused(self, op: OperatorCall) -> None:
         if (turn := self._turn(op.returned.ndim)) and self._recorder.follows:
-            self._known.plans[turn] = AttentionPlan(fused.layout_of(op))
-        if plan := self._known.plans.get(turn):
+            plan = AttentionPlan(fused.layout_of(op))
+            self._known.plans.setdefault(turn, plan)
             self._take(fused.found_in(op, plan.layout))
+        elif known := self._known.plans.get(turn):
+            self._take(fused.found_in(op, known.layout))
 
     def _hear_product(self, product: Product, result: Any) -> None:
         if not all(is_plain(factor.tensor) for factor in product.factors):
@@ -145,7 +147,8 @@ class Finder:
         if not settled:
             return None
         turn, plan, found = min(settled, key=lambda each: bool(each[1].cause))
-        self._known.plans[turn] = plan
+        # A later pass may have other rows, and experiments need the captured ones.
+        self._known.plans.setdefault(turn, plan)
         return found
 
     def _planned(self, weighings: list[tuple[Hashable, Weighing]]) -> Found | None:
