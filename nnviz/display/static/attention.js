@@ -1,6 +1,14 @@
 // One query's way through one head: a row for each key, from its token to what it adds to the read.
 
-const FLOW = { width: 790, row: 23, mostRows: 9, label: 82, gap: 13, head: 44 };
+const FLOW = {
+  width: 790,
+  row: 23,
+  mostRows: 9,
+  label: 82,
+  gap: 13,
+  head: 44,
+  weightColour: "#009e73",
+};
 
 // Each column's place. The vectors share what the single numbers leave.
 function flowColumns(flow) {
@@ -43,113 +51,131 @@ function shownKeys(flow, { t, why }) {
     .sort((a, b) => a - b);
 }
 
-function tokenLabel(text, y, attributes) {
-  return `<text x="${FLOW.label - 8}" y="${y + 14}" text-anchor="end" ${attributes}><title>${escapeText(text)}</title><tspan>${escapeText(shortened(text, 11))}</tspan></text>`;
+function tokenLabel(picture, name, y, more) {
+  const place = { x: 0, y, width: FLOW.label - 8, align: "right" };
+  picture.box({ ...place, text: shortened(name, 11), title: name, fontSize: 13, ...more });
 }
 
-function queryRow(flow, at, t, y) {
-  let body = tokenLabel(flow.query_names[t], y, 'class="nv-title" data-is="query"');
+function queryRow(picture, flow, at, t, y) {
+  const remark = (x, text) => picture.add(svgText(x, y + 14, text, 'class="nv-soft"'));
+  tokenLabel(picture, flow.query_names[t], y, { is: "query", isBold: true, fontSize: 13.5 });
   if (flow.query_tokens) {
-    body += vectorHead("its token x", flow.query_tokens, at.tokens, y);
-    body += vectorBoxes(flow.query_tokens, t, at.tokens, y, (unit) => ({
+    picture.add(
+      vectorHead("its token x", flow.query_tokens, at.tokens, y),
+      flowArrow(at.keys.x - FLOW.gap + 2, y),
+    );
+    picture.vector(flow.query_tokens, t, at.tokens, y, (unit) => ({
       is: "x",
       title: flow.query_tokens.names[unit] || `x[${unit}]`,
     }));
-    body += flowArrow(at.keys.x - FLOW.gap + 2, y);
   }
-  if (!flow.queries)
-    return (
-      body +
-      svgText(
-        FLOW.label,
-        y + 14,
-        "The model gives this query a score for each key.",
-        'class="nv-soft"',
-      )
-    );
-  const about = (unit) => ({
+  if (!flow.queries) return remark(FLOW.label, "The model gives this query a score for each key.");
+  picture.add(vectorHead("its query q", flow.queries, at.keys, y));
+  picture.vector(flow.queries, t, at.keys, y, (unit) => ({
     why: flow.tokens && `queries:${unit}`,
     is: "q",
     uses: "x",
     title: `q[${unit}]`,
-  });
-  body +=
-    vectorHead("its query q", flow.queries, at.keys, y) +
-    vectorBoxes(flow.queries, t, at.keys, y, about);
-  return (
-    body +
-    svgText(
-      at.keys.x + at.keys.width + FLOW.gap,
-      y + 14,
-      "is compared with each key below, and reads the values of those that match.",
-      'class="nv-soft"',
-    )
+  }));
+  remark(
+    at.keys.x + at.keys.width + FLOW.gap,
+    "is compared with each key below, and reads the values of those that match.",
   );
 }
 
-function keyRow(flow, at, t, key, y) {
+function keyRow(picture, flow, at, t, key, y) {
+  const weight = valueAt(flow.weights, t, key);
+  const isFaint = valueAt(flow.scores, t, key) === -Infinity;
   const single = (name, more) =>
-    numberBox({
+    picture.number({
       ...at[name],
       y,
       value: valueAt(flow[name], t, key),
       limit: largestOf(flow[name]),
+      why: flow.keys && `scores:${key}`,
+      isFaint,
       ...more,
     });
-  const projected = (name, letter) => (unit) => ({
-    why: flow.tokens && `${name}:${key}:${unit}`,
-    is: `${letter}${key} ${letter}${key}.${unit}`,
-    uses: `x${key}`,
-    title: `${letter}[${unit}]`,
-  });
-  const [weight, score] = [valueAt(flow.weights, t, key), valueAt(flow.scores, t, key)];
-  const scoreSum = flow.keys && `scores:${key}`;
-  let body = tokenLabel(flow.key_names[key], y, `data-is="x${key} w${key}"`);
-  if (flow.tokens)
-    body +=
-      vectorBoxes(flow.tokens, key, at.tokens, y, (unit) => ({
-        is: `x${key}`,
-        title: flow.tokens.names[unit] || `x[${unit}]`,
-      })) + flowArrow(at.keys.x - FLOW.gap + 2, y);
-  if (flow.keys)
-    body +=
-      vectorBoxes(flow.keys, key, at.keys, y, projected("keys", "k")) +
-      flowArrow(at.keys.x + at.keys.width + 2, y);
+  const projected = (name, letter) =>
+    picture.vector(flow[name], key, at[name], y, (unit) => ({
+      why: flow.tokens && `${name}:${key}:${unit}`,
+      is: `${letter}${key} ${letter}${key}.${unit}`,
+      uses: `x${key}`,
+      title: `${letter}[${unit}]`,
+      isFaint,
+    }));
+  const arrowAfter = ({ x, width }) => picture.add(flowArrow(x + width + 2, y));
+  const signBefore = ({ x }, sign) => picture.add(svgText(x - FLOW.gap / 2, y + 14, sign));
+
+  tokenLabel(picture, flow.key_names[key], y, { is: `x${key} w${key}` });
+  if (flow.tokens) {
+    picture.vector(flow.tokens, key, at.tokens, y, (unit) => ({
+      is: `x${key}`,
+      title: flow.tokens.names[unit] || `x[${unit}]`,
+      isFaint,
+    }));
+    arrowAfter(at.tokens);
+  }
+  if (flow.keys) {
+    projected("keys", "k");
+    arrowAfter(at.keys);
+  }
   if (flow.products)
-    body += single("products", {
-      why: scoreSum,
-      is: `p${key}`,
-      uses: `q k${key}`,
-      title: flow.product_title,
-    });
-  if (flow.mask) body += single("mask", { why: scoreSum, is: `m${key}`, title: "mask" });
-  body += single("scores", {
-    why: scoreSum,
-    is: `s s${key}`,
-    uses: `q k${key} p${key} m${key}`,
-    title: "score",
+    single("products", { is: `p${key}`, uses: `q k${key}`, title: flow.product_title });
+  if (flow.mask) single("mask", { is: `m${key}`, title: "mask" });
+  single("scores", { is: `s s${key}`, uses: `q k${key} p${key} m${key}`, title: "score" });
+  arrowAfter(at.scores);
+  picture.box({
+    ...at.weights,
+    y,
+    text: fixed(weight),
+    isBold: true,
+    colour: FLOW.weightColour,
+    shade: 0.55,
+    filled: clamp(weight || 0, 0, 1),
+    why: `weights:${key}`,
+    is: `w${key}`,
+    uses: "s",
+    isFaint,
   });
-  body += flowArrow(at.weights.x - FLOW.gap + 2, y) + weightBar(weight, key, at.weights, y);
-  body +=
-    svgText(at.values.x - FLOW.gap / 2, y + 14, "×") +
-    vectorBoxes(flow.values, key, at.values, y, projected("values", "v"));
+  signBefore(at.values, "×");
+  projected("values", "v");
+  signBefore(at.weighted, "=");
   const weighted = (unit) => ({
     why: `read:${unit}`,
     is: `wv${unit}`,
     uses: `w${key} v${key}.${unit}`,
     title: `weight × v[${unit}]`,
+    isFaint,
   });
-  body +=
-    svgText(at.weighted.x - FLOW.gap / 2, y + 14, "=") +
-    vectorBoxes(flow.values, key, at.weighted, y, weighted, weight);
-  return `<g class="${score === -Infinity ? "nv-unseen" : ""}">${body}</g>`;
+  picture.vector(flow.values, key, at.weighted, y, weighted, weight);
 }
 
-function weightBar(weight, key, { x, width }, y) {
-  const why = `weights:${key}`;
-  return `<g class="nv-number nv-weight" data-why="${why}" data-lit="why=${why}" data-is="w${key}" data-uses="s">
-    <rect x="${x}" y="${y}" width="${width}" height="${BOX_HEIGHT}" fill-opacity="0"/>
-    <path d="M${x} ${y}h${width * clamp(weight || 0, 0, 1)}v${BOX_HEIGHT}H${x}z"/>${svgText(x + width / 2, y + 14, fixed(weight))}</g>`;
+function lighterKeysRow(picture, flow, at, t, shown, y) {
+  const others = [...flow.key_names.keys()].filter((key) => !shown.includes(key));
+  const rest = others.reduce((sum, key) => sum + valueAt(flow.weights, t, key), 0);
+  const words = `${others.length} lighter keys together`;
+  picture.add(svgText(at.weights.x - FLOW.gap, y + 14, words, 'text-anchor="end" class="nv-soft"'));
+  picture.box({ ...at.weights, y, text: fixed(rest), fontSize: 13 });
+}
+
+function readRow(picture, flow, at, { t, layer }, y) {
+  const { x, width } = at.weighted;
+  picture.add(
+    `<path class="nv-axis" d="M${x - 6} ${y - 3.5}h${width + 10}"/>`,
+    svgText(
+      x - 8,
+      y + 14,
+      `their sum is what head ${layer} reads`,
+      'text-anchor="end" class="nv-title"',
+    ),
+  );
+  picture.vector(flow.read, t, at.weighted, y, (unit) => ({
+    why: `read:${unit}`,
+    is: `r${unit}`,
+    uses: `wv${unit}`,
+    title: `read[${unit}]`,
+  }));
 }
 
 function keyHeads(flow, at, y) {
@@ -181,78 +207,57 @@ function keyHeads(flow, at, y) {
 }
 
 // The heads' reads side by side, and the projection that mixes them.
-function joinedRow(flow, at, { t, layer }, y) {
+function joinedRow(picture, flow, at, { t, layer }, y) {
   const right = at.weighted.x + at.weighted.width;
   const half = (right - 120) / 2;
   const pitch = half / flow.heads.length;
-  let body = "";
   flow.heads.forEach((read, head) => {
-    const place = { x: 4 + head * pitch, width: pitch - 4 };
-    const about = (unit) => ({
-      why: head === layer && `read:${unit}`,
-      is: head === layer ? `j j${unit}` : "j",
-      uses: head === layer ? `r${unit}` : "",
+    const [place, go] = [{ x: 4 + head * pitch, width: pitch - 4 }, `layer=${head}`];
+    const look = `text-anchor="middle" class="${head === layer ? "nv-title" : "nv-soft"}" data-go="${go}"`;
+    picture.add(
+      svgText(place.x + place.width / 2, y - 5, pitch > 48 ? `head ${head}` : head, look),
+    );
+    picture.vector(read, t, place, y, (unit) => ({
       title: `head ${head}'s read[${unit}]`,
-    });
-    const look = `text-anchor="middle" class="${head === layer ? "nv-title" : "nv-soft"}"`;
-    body += `<g data-go="layer=${head}">${svgText(place.x + place.width / 2, y - 5, pitch > 48 ? `head ${head}` : head, look)}${vectorBoxes(read, t, place, y, about)}</g>`;
+      ...(head === layer
+        ? { why: `read:${unit}`, is: `j j${unit}`, uses: `r${unit}` }
+        : { go, is: "j" }),
+    }));
   });
   const place = { x: half + 120, width: half };
-  const about = (unit) => ({ why: `output:${unit}`, is: "y", uses: "j", title: `output[${unit}]` });
-  body +=
-    svgText(half + 52, y + 14, "joined, out_proj", 'text-anchor="middle" class="nv-soft"') +
-    flowArrow(place.x - FLOW.gap, y);
-  return (
-    body +
-    vectorHead("output", flow.output, place, y) +
-    vectorBoxes(flow.output, t, place, y, about)
+  picture.add(
+    svgText(half + 52, y + 14, "joined, out_proj", 'text-anchor="middle" class="nv-soft"'),
+    flowArrow(place.x - FLOW.gap, y),
+    vectorHead("output", flow.output, place, y),
   );
+  const about = (unit) => ({ why: `output:${unit}`, is: "y", uses: "j", title: `output[${unit}]` });
+  picture.vector(flow.output, t, place, y, about);
 }
 
 function drawAttention(flow, position, _scene, _available, _column, element) {
-  const [{ t }, at, keys] = [
-    position,
-    (flow.columns ??= flowColumns(flow)),
-    shownKeys(flow, position),
-  ];
+  const [{ t }, at, keys] = [position, flowColumns(flow), shownKeys(flow, position)];
+  const picture = new NumberPicture(
+    FLOW.width,
+    "One query, from its token through the keys and the values to the output",
+  );
   let y = flow.queries ? 30 : 2;
-  let body = `<rect class="nv-query-band" width="${FLOW.width}" height="${y + FLOW.row + 2}" rx="6"/>${queryRow(flow, at, t, y)}`;
+  picture.add(`<rect class="nv-band" width="${FLOW.width}" height="${y + FLOW.row + 2}" rx="6"/>`);
+  queryRow(picture, flow, at, t, y);
   y += FLOW.row + FLOW.head - 6;
-  body += keyHeads(flow, at, y);
+  picture.add(keyHeads(flow, at, y));
   for (const key of keys) {
-    body += keyRow(flow, at, t, key, y);
+    keyRow(picture, flow, at, t, key, y);
     y += FLOW.row;
   }
   if (keys.length < flow.key_names.length) {
-    const rest = flow.key_names.reduce(
-      (sum, _, key) => sum + (keys.includes(key) ? 0 : valueAt(flow.weights, t, key)),
-      0,
-    );
-    body += svgText(
-      at.weights.x - FLOW.gap,
-      y + 14,
-      `${flow.key_names.length - keys.length} lighter keys together`,
-      'text-anchor="end" class="nv-soft"',
-    );
-    body += svgText(at.weights.x + at.weights.width / 2, y + 14, fixed(rest));
+    lighterKeysRow(picture, flow, at, t, keys, y);
     y += FLOW.row;
   }
-  const about = (unit) => ({
-    why: `read:${unit}`,
-    is: `r${unit}`,
-    uses: `wv${unit}`,
-    title: `read[${unit}]`,
-  });
-  body += `<path class="nv-axis" d="M${at.weighted.x - 6} ${y + 0.5}h${at.weighted.width + 10}"/>`;
   y += 4;
-  body += svgText(
-    at.weighted.x - 8,
-    y + 14,
-    `their sum is what head ${position.layer} reads`,
-    'text-anchor="end" class="nv-title"',
-  );
-  body += vectorBoxes(flow.read, t, at.weighted, y, about);
-  if (flow.output) body += joinedRow(flow, at, position, (y += FLOW.row + 30));
-  const title = "One query, from its token through the keys and the values to the output";
-  return patchInto(element, svgPicture(FLOW.width, y + FLOW.row, title, body));
+  readRow(picture, flow, at, position, y);
+  if (flow.output) {
+    y += FLOW.row + 30;
+    joinedRow(picture, flow, at, position, y);
+  }
+  return picture.showIn(element, y + FLOW.row, position);
 }

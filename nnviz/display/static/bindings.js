@@ -78,10 +78,8 @@ function bind(root, arrays) {
 
 function light(position) {
   for (const element of document.querySelectorAll("[data-lit]")) {
-    const text = element.getAttribute("data-lit"); // A patched picture may give it another.
-    if (element.nnvizLit?.text !== text)
-      element.nnvizLit = { text, pairs: Object.entries(pairsIn(text)) };
-    const lit = element.nnvizLit.pairs.every(([key, values]) =>
+    element.nnvizLit ??= Object.entries(pairsIn(element.dataset.lit));
+    const lit = element.nnvizLit.every(([key, values]) =>
       values.split("|").includes(String(position[key])),
     );
     element.classList.toggle("nv-lit", lit);

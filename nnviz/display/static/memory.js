@@ -30,66 +30,64 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
       (scalesRows && Math.max(0, ...sizesIn(i).filter(Number.isFinite))) ||
       largestOf(memory.memory),
   );
-  let [body, x] = [
-    `<rect class="nv-open-row" y="${top + down * rows.indexOf(position.unit)}" width="${MEMORY.width}" height="${down}"/>`,
-    MEMORY.label,
-  ];
+  const picture = new NumberPicture(
+    MEMORY.width,
+    "The memory fades, is written by an outer product, and is read by a query",
+  );
+  picture.add(
+    `<rect class="nv-band" y="${top + down * rows.indexOf(position.unit)}" width="${MEMORY.width}" height="${down}"/>`,
+  );
+  let x = MEMORY.label;
 
-  const box = (left, y, about) => numberBox({ x: left, y, width: across, height: down, ...about });
-  const heading = (from, to, title, below) =>
-    svgText((from + to) / 2, 14, title, 'text-anchor="middle" class="nv-title"') +
-    svgText((from + to) / 2, 29, below, 'text-anchor="middle" class="nv-soft"');
+  const box = (left, y, about) =>
+    picture.number({ x: left, y, width: across, height: down, ...about });
+  const centred = (left, y, text, look) =>
+    picture.add(svgText(left, y, text, `text-anchor="middle" class="${look}"`));
+  // It stands over all that was drawn since `from`.
+  const heading = (from, title, below) => {
+    centred((from + x) / 2, 14, title, "nv-title");
+    centred((from + x) / 2, 29, below, "nv-soft");
+  };
   const sign = (text) => {
-    body += svgText(
-      x + MEMORY.sign / 2,
-      top + height / 2 + 7,
-      text,
-      'text-anchor="middle" class="nv-sign"',
-    );
+    centred(x + MEMORY.sign / 2, top + height / 2 + 7, text, "nv-sign");
     x += MEMORY.sign;
   };
   const column = (title, about) => {
-    body += svgText(x + across / 2, top - 6, title, 'text-anchor="middle" class="nv-title"');
-    body += rows.map((row, i) => box(x, top + i * down, about(i, row))).join("");
+    centred(x + across / 2, top - 6, title, "nv-title");
+    rows.forEach((row, i) => box(x, top + i * down, about(i, row)));
     x += across + 4;
   };
   const matrix = (about) => {
     rows.forEach((row, i) =>
-      columns.forEach((j) => (body += box(x + j * across, top + i * down, about(i, j, row)))),
+      columns.forEach((j) => box(x + j * across, top + i * down, about(i, j, row))),
     );
     x += across * columns.length;
   };
-  const columnNames = (y) =>
-    across < 24
-      ? ""
-      : memory.columns.names
-          .map((name, j) =>
-            svgText(
-              x + (j + 0.5) * across,
-              y,
-              shortened(name, 7),
-              'text-anchor="middle" class="nv-soft nv-tiny"',
-            ),
-          )
-          .join("");
+  const columnNames = (y) => {
+    if (across < 24) return;
+    memory.columns.names.forEach((name, j) =>
+      centred(x + (j + 0.5) * across, y, shortened(name, 7), "nv-soft nv-tiny"),
+    );
+  };
   // A key or a query lies along the top of the matrix that it acts on.
   const along = (name, letter) => {
-    const about = (j) => ({
-      value: valueAt(memory[name], t, j),
-      limit: largestOf(memory[name]),
-      why: `${sums[name]}:${j}`,
-      is: `${name}${j}`,
-      uses: "x",
-      title: `${letter}[${j}]`,
-    });
-    body +=
-      columns.map((j) => box(x + j * across, MEMORY.top - 8, about(j))).join("") +
-      columnNames(MEMORY.top - 12);
-    body += svgText(
-      x + across * columns.length + 4,
-      MEMORY.top - 4 + down / 2,
-      letter,
-      'class="nv-title"',
+    for (const j of columns)
+      box(x + j * across, MEMORY.top - 8, {
+        value: valueAt(memory[name], t, j),
+        limit: largestOf(memory[name]),
+        why: `${sums[name]}:${j}`,
+        is: `${name}${j}`,
+        uses: "x",
+        title: `${letter}[${j}]`,
+      });
+    columnNames(MEMORY.top - 12);
+    picture.add(
+      svgText(
+        x + across * columns.length + 4,
+        MEMORY.top - 4 + down / 2,
+        letter,
+        'class="nv-title"',
+      ),
     );
   };
   const gateOf = (i) => valueAt(memory.gate, t, i);
@@ -104,15 +102,12 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
       colour: MEMORY.write,
     }));
 
-  rows.forEach(
-    (row, i) =>
-      (body += svgText(
-        MEMORY.label - 6,
-        top + (i + 0.5) * down + 4,
-        memory.rows.names[i] ? `“${shortened(memory.rows.names[i], 9)}”` : `${symbols.row} ${row}`,
-        `text-anchor="end" class="nv-tiny" data-go="unit=${row}"`,
-      )),
-  );
+  rows.forEach((row, i) => {
+    const name = memory.rows.names[i];
+    const label = name ? `“${shortened(name, 9)}”` : `${symbols.row} ${row}`;
+    const look = `text-anchor="end" class="nv-tiny" data-go="unit=${row}"`;
+    picture.add(svgText(MEMORY.label - 6, top + (i + 0.5) * down + 4, label, look));
+  });
   let start = x;
   if (hasOwnDecays)
     matrix((i, j) => ({
@@ -125,7 +120,7 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
       colour: MEMORY.keep,
     }));
   else {
-    body += box(x, top + (height - down) / 2, {
+    box(x, top + (height - down) / 2, {
       value: valueAt(memory.decay, t, 0),
       limit: 1,
       why: memory.decay_has_sum && "decay:0",
@@ -136,10 +131,10 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
     });
     x += across;
   }
-  body += heading(start, x, "decay", symbols.decay);
+  heading(start, "decay", symbols.decay);
   sign("×");
   start = x;
-  body += columnNames(top - 6);
+  columnNames(top - 6);
   matrix((i, j, row) => ({
     value: valueAt(memory.memory, t, entry(i, j)),
     limit: limits[i],
@@ -147,9 +142,8 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
     is: `o${entry(i, j)}`,
     title: `old ${symbols.memory}[${row}, ${j}]`,
   }));
-  body += heading(
+  heading(
     start,
-    x,
     "old memory",
     columns.length < memory.columns.count
       ? `${columns.length} of ${memory.columns.count} columns`
@@ -178,7 +172,7 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
       uses: `g${i} ${tag}v${i} key${j}`,
       title,
     }));
-    body += heading(start, x, title, `${symbols.gate} × ${letter} × ${symbols.key}`);
+    heading(start, title, `${symbols.gate} × ${letter} × ${symbols.key}`);
   };
   if (held) {
     sign("−");
@@ -206,9 +200,8 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
       title: `${symbols.memory}[${row}, ${j}]`,
     };
   });
-  body +=
-    heading(start, x, "new memory", `read by ${symbols.query}`) +
-    flowArrow(x + 8, top + height / 2 - 10);
+  heading(start, "new memory", `read by ${symbols.query}`);
+  picture.add(flowArrow(x + 8, top + height / 2 - 10));
   x += MEMORY.sign;
   const queries = columns.map((j) => `query${j}`).join(" ");
   column("read", (i, row) => ({
@@ -220,27 +213,24 @@ function drawMemory(memory, position, _scene, _available, _column, element) {
     title: `read[${row}]`,
   }));
 
-  if (scalesRows)
-    body += svgText(
-      MEMORY.label,
-      top - 8,
-      "Each row of the memory has its own colour scale at each step.",
-      'class="nv-soft nv-tiny"',
-    );
+  if (scalesRows) {
+    const remark = "Each row of the memory has its own colour scale at each step.";
+    picture.add(svgText(MEMORY.label, top - 8, remark, 'class="nv-soft nv-tiny"'));
+  }
   const y = top + height + 38;
   const strip = (vector, left) => ({ x: left, width: Math.min(54 * vector.units.length, 400) });
   const [token, output] = [strip(memory.token, MEMORY.label), strip(memory.output, 0)];
   output.x = Math.max(x - 4 - output.width, token.x + token.width + 30);
-  body +=
-    vectorHead("this step's input", memory.token, token, y) +
-    vectorBoxes(memory.token, t, token, y, (unit) => ({ is: "x", title: `input[${unit}]` }));
-  body += vectorHead("its output, made from the reads", memory.output, output, y);
-  body += vectorBoxes(memory.output, t, output, y, (unit) => ({
+  picture.add(
+    vectorHead("this step's input", memory.token, token, y),
+    vectorHead("its output, made from the reads", memory.output, output, y),
+  );
+  picture.vector(memory.token, t, token, y, (unit) => ({ is: "x", title: `input[${unit}]` }));
+  picture.vector(memory.output, t, output, y, (unit) => ({
     why: `output:${unit}`,
     is: "y",
     uses: "r",
     title: `output[${unit}]`,
   }));
-  const about = "The memory fades, is written by an outer product, and is read by a query";
-  return patchInto(element, svgPicture(MEMORY.width, y + BOX_HEIGHT + 3, about, body));
+  return picture.showIn(element, y + BOX_HEIGHT + 3, position);
 }

@@ -19,49 +19,58 @@ function shortened(text, most) {
   return letters.length > most ? `${letters.slice(0, most - 1).join("")}…` : text;
 }
 
-function numberBox({
-  x,
-  y,
-  width,
-  value,
-  limit,
-  why,
-  is,
-  uses = "",
-  title,
-  height = BOX_HEIGHT,
-  colour,
-}) {
-  const level = Number.isFinite(value) ? Math.min(1, Math.abs(value) / limit) : 0;
-  const opens = why ? `data-why="${why}" data-lit="why=${why}"` : "";
-  const hasText = height >= 14 && (width >= 24 || (width >= 8 && limit === 1));
-  const shown = width >= 24 || value === 1 ? brief(value, width) : "";
-  const text = hasText
-    ? svgText(
-        x + width / 2,
-        y + height / 2 + 4,
-        shown,
-        `text-anchor="middle" class="${value ? "" : "nv-soft"}"`,
-      )
-    : "";
-  return `<g class="nv-number ${signClass(value)}" ${opens} ${colour ? `style="${value > 0 ? `--sign:${colour}` : ""}"` : ""} data-is="${is}" data-uses="${uses}"><title>${escapeText(title)} = ${fixed(value)}</title><rect x="${x}" y="${y}" width="${width}" height="${height}" fill-opacity="${Math.round(50 * level) / 100}"/>${text}</g>`;
-}
+// One step's picture. What changes with the step goes into `boxes`, and the rest into `markup`,
+// which is SVG. number_canvas.js shows it.
+class NumberPicture {
+  markup = "";
+  boxes = [];
 
-// One step of an array as a row of boxes. `about(unit)` gives each box's sum and tags.
-function vectorBoxes(vector, step, { x, width }, y, about, times = 1) {
-  const pitch = width / vector.units.length;
-  const box = (unit, column) => {
-    const value = times * valueAt(vector.values, step, column);
-    return numberBox({
-      x: x + column * pitch,
-      y,
-      width: pitch,
-      value,
-      limit: largestOf(vector.values),
-      ...about(unit),
+  constructor(width, description) {
+    Object.assign(this, { width, description });
+  }
+
+  add(...markup) {
+    this.markup += markup.join("");
+  }
+
+  // A box has a place, a `text` and its tags. With a `shade`, from 0 to 1, it is framed and coloured.
+  // It may also have a `title` for its tooltip, and a `why` and a `go` as in bindings.js.
+  box(box) {
+    box.height ??= BOX_HEIGHT;
+    this.boxes.push(box);
+  }
+
+  // The box of a `value`, whose colour is fullest at the size `limit`.
+  number(box) {
+    this.box(box);
+    const { value, limit, width, height } = box;
+    const hasRoom = width >= 24 || (width >= 8 && limit === 1 && value === 1);
+    box.text = hasRoom && height >= 14 ? brief(value, width) : "";
+    box.shade = Number.isFinite(value) ? Math.min(1, Math.abs(value) / limit) / 2 : 0;
+    box.isSoft = !value;
+  }
+
+  // One step of an array as a row of boxes. `about(unit)` gives each box's sum and tags.
+  vector({ units, values }, step, { x, width }, y, about, times = 1) {
+    const [pitch, limit] = [width / units.length, largestOf(values)];
+    units.forEach((unit, column) => {
+      const value = times * valueAt(values, step, column);
+      this.number({ x: x + column * pitch, y, width: pitch, value, limit, ...about(unit) });
     });
-  };
-  return vector.units.map(box).join("");
+  }
+
+  boxAt({ x, y }) {
+    return this.boxes.find(
+      (box) => box.x <= x && x < box.x + box.width && box.y <= y && y < box.y + box.height,
+    );
+  }
+
+  showIn(element, height, { why }) {
+    this.height = height;
+    element.numbers ??= new NumberCanvas(element);
+    element.numbers.show(this, why);
+    return null;
+  }
 }
 
 function vectorHead(title, vector, { x, width }, y) {

@@ -281,7 +281,7 @@ class Player {
     this.update(position, column);
     this.drawWhy();
     this.drawOnPage();
-    lightOpenSum(this.root);
+    lightRelated(this.root);
     this.announce();
     this.host.moved(position);
   }

@@ -49,32 +49,32 @@ function listenToPointing(root, signal) {
 }
 
 // In a picture of many numbers, one lights those that it is made from and those made from it.
-// Each has tags for what it is, in data-is, and for what it uses, in data-uses.
-function lightRelated(root, chosen) {
-  const tags = (element, name) => element?.dataset[name]?.split(" ").filter(Boolean) ?? [];
-  const [is, uses] = [tags(chosen, "is"), tags(chosen, "uses")];
-  const isSame = (each) =>
-    each.dataset.is === chosen.dataset.is && each.dataset.why === chosen.dataset.why;
-  const isRelated = (each) =>
-    tags(each, "is").some((tag) => uses.includes(tag)) ||
-    tags(each, "uses").some((tag) => is.includes(tag));
-  root.querySelectorAll(".nv-related").forEach((each) => each.classList.remove("nv-related"));
-  for (const each of chosen ? root.querySelectorAll("[data-is]") : [])
-    each.classList.toggle("nv-related", isSame(each) || isRelated(each));
+// A number is a box, or an element's dataset. Either has tags for what it `is` and what it `uses`.
+function relatedTo(chosen) {
+  if (!chosen?.is) return () => false;
+  const tags = (text) => text?.split(" ") ?? [];
+  const [is, uses] = [tags(chosen.is), tags(chosen.uses)];
+  return (each) =>
+    (each.is === chosen.is && each.why === chosen.why) ||
+    tags(each.is).some((tag) => uses.includes(tag)) ||
+    tags(each.uses).some((tag) => is.includes(tag));
 }
 
-function lightOpenSum(root) {
-  lightRelated(root, [...root.querySelectorAll(".nv-lit[data-is]")].at(-1));
+const numbersOf = (root) => root.querySelector(".nv-number-picture")?.numbers;
+
+// Without a number under the pointer, the one whose sum is open is chosen.
+function lightRelated(root, chosen = numbersOf(root)?.open) {
+  const isRelated = relatedTo(chosen);
+  numbersOf(root)?.light(chosen);
+  for (const each of root.querySelectorAll("[data-is], .nv-related"))
+    each.classList.toggle("nv-related", isRelated(each.dataset));
 }
 
 function listenToNumbers(root, signal) {
-  root.addEventListener(
-    "pointerover",
-    ({ target }) =>
-      target.closest("[data-is]")
-        ? lightRelated(root, target.closest("[data-is]"))
-        : lightOpenSum(root),
-    { signal },
-  );
-  root.addEventListener("pointerleave", () => lightOpenSum(root), { signal });
+  const numberAt = (event) =>
+    event.target.closest(".nv-number-picture")?.numbers.boxAt(event) ??
+    event.target.closest("[data-is]")?.dataset;
+  for (const type of ["pointerover", "pointermove"])
+    root.addEventListener(type, (event) => lightRelated(root, numberAt(event)), { signal });
+  root.addEventListener("pointerleave", () => lightRelated(root), { signal });
 }
