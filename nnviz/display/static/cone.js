@@ -94,9 +94,9 @@ function drawCone(cone, { t, layer }, _scene, available, _column, element) {
 
   element.dataset.reads = [...lit[0]].sort((a, b) => a - b);
   element.dataset.reaches = [...lit.at(-1)].sort((a, b) => a - b);
-  cone.pick = (px, py) => {
-    const row = clamp(rows.length - 1 - Math.round((py - 14) / gap), 0, rows.length - 1);
-    const place = ((px - left) / pitch - 0.5 + low - rows[row].origin) / rows[row].jump;
+  cone.pick = (point) => {
+    const row = clamp(rows.length - 1 - Math.round((point.y - 14) / gap), 0, rows.length - 1);
+    const place = ((point.x - left) / pitch - 0.5 + low - rows[row].origin) / rows[row].jump;
     return { layer: row - 1, t: clamp(Math.round(place), 0, rows[row].length - 1) };
   };
   const sentence = `${cone.title ? `<b>${escapeText(cone.title)}.</b> ` : ""}${coneSentence(rows, lit, chosenRow, t)}`;

@@ -87,13 +87,11 @@ function markOnMixing(element, t, s) {
 }
 
 // The entry under a click. In a box that stands for many, it is the one whose weight is drawn.
-function pickedOnMixing({ target, clientX, clientY }) {
-  const element = target.closest("svg")?.parentElement;
+function pickedOnMixing(event) {
+  const element = event.target.closest("svg")?.parentElement;
   if (!element?.shown) return null;
   const { shown: part, across, down } = element;
-  const { x, y } = new DOMPoint(clientX, clientY).matrixTransform(
-    element.querySelector("g").getScreenCTM().inverse(),
-  );
+  const { x, y } = pointIn(element.querySelector("g"), event);
   const [row, column] = [Math.floor(y / down), Math.floor(x / across)];
   if (row < 0 || row >= part.rows || column < 0 || column >= part.columns) return null;
   const at = Math.floor(row / part.down) * part.wide + Math.floor(column / part.across);

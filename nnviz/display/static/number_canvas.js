@@ -4,12 +4,12 @@
 class NumberCanvas {
   constructor(element) {
     element.classList.add("nv-number-picture");
-    element.innerHTML = '<svg role="img"></svg><canvas aria-hidden="true"></canvas>';
-    [this.element, this.svg, this.canvas] = [element, ...element.children];
+    element.innerHTML = '<div><svg role="img"></svg><canvas aria-hidden="true"></canvas></div>';
+    [this.element, this.svg, this.canvas] = [element, ...element.firstChild.children];
     new ResizeObserver(([{ contentRect }]) => {
       this.room = contentRect;
       this.restyle();
-    }).observe(this.svg);
+    }).observe(element.firstChild);
     // attention.css gives the colour a transition, which is how a change of theme is heard.
     this.canvas.addEventListener("transitionend", () => this.restyle());
     for (const type of ["pointermove", "click"])
@@ -35,9 +35,8 @@ class NumberCanvas {
     this.paint();
   }
 
-  boxAt({ clientX, clientY }) {
-    const point = new DOMPoint(clientX, clientY).matrixTransform(this.svg.getScreenCTM().inverse());
-    return this.picture.boxAt(point);
+  boxAt(event) {
+    return this.picture.boxAt(pointIn(this.svg, event));
   }
 
   // The element takes on the tooltip and the bindings of the box under the pointer.
@@ -74,7 +73,7 @@ class NumberCanvas {
   freshPen() {
     const { canvas, picture, room } = this;
     const [width, height] = [room.width, room.height].map((size) =>
-      Math.ceil(size * devicePixelRatio),
+      Math.floor(size * devicePixelRatio),
     );
     if (canvas.width !== width || canvas.height !== height) {
       Object.assign(canvas, { width, height });
@@ -90,6 +89,7 @@ class NumberCanvas {
       (room.height - scale * picture.height) / 2,
     );
     pen.scale(scale, scale);
+    pen.textRendering = "geometricPrecision";
     return pen;
   }
 
@@ -133,8 +133,7 @@ class NumberCanvas {
     for (const box of boxes.filter((each) => each.text)) {
       // A label has no frame to light, so its words light up.
       const isLit = box.shade === undefined && related.has(box);
-      const font = `${box.isBold || isLit ? 700 : 400} ${box.fontSize ?? 12.5}px ${look.font}`;
-      if (font !== pen.font) pen.font = font;
+      pen.font = `${box.isBold || isLit ? 700 : 400} ${box.fontSize ?? 12.5}px ${look.font}`;
       pen.fillStyle = isLit ? look.accent : box.isSoft ? look.soft : look.text;
       pen.globalAlpha = opacity(box);
       pen.textAlign = box.align ?? "center";

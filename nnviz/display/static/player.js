@@ -145,6 +145,7 @@ class Player {
       const { action, why, go } =
         event.target.closest?.("[data-action], [data-why], [data-go]")?.dataset ?? {};
       const drawing = event.target.closest?.("[data-drawing]");
+      const svg = event.target.closest?.("svg");
       const pick = this.scene.drawings[this.drawingElements().indexOf(drawing)]?.pick;
       const move = Object.fromEntries(
         Object.entries(go ? pairsIn(go) : {}).map(([key, value]) => [key, +value]),
@@ -155,10 +156,7 @@ class Player {
       if (action && this.root.contains(event.target)) actions[action]();
       else if (why !== undefined) this.go({ ...move, why: isOpen ? "" : why });
       else if (go) this.go(move);
-      else if (pick && event.target.closest("svg")) {
-        const frame = drawing.getBoundingClientRect();
-        this.go(pick(event.clientX - frame.left, event.clientY - frame.top));
-      }
+      else if (pick && svg) this.go(pick(pointIn(svg, event)));
     };
     const pressed = (event) => {
       const picked = event.button === 0 && pickedOnChart(event);

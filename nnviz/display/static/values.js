@@ -77,6 +77,11 @@ function svgPicture(width, height, label, body) {
   return `<svg viewBox="0 0 ${width} ${height}" role="img" aria-label="${label}">${body}</svg>`;
 }
 
+// Where a pointer is, in the coordinates of an SVG or of a group in one.
+function pointIn(svg, { clientX, clientY }) {
+  return new DOMPoint(clientX, clientY).matrixTransform(svg.getScreenCTM().inverse());
+}
+
 // Where a view of `room` places starts so that it holds [first, last]. It moves only when it must,
 // so that what is followed is seen to slide.
 function scrolled(start, first, last, room, total) {

@@ -35,7 +35,7 @@ function mapBoxes(map, across, down) {
         ? "nv-masked"
         : "";
     const words = kind === "nv-masked" ? "×" : isNaN(weight) ? "NaN" : fixed(weight, 2);
-    return `<g class="nv-map-box ${kind}" data-go="t=${query}" data-why="weights:${key}" data-query="${query}" data-key-index="${key}">
+    return `<g class="nv-map-box ${kind}" data-go="t=${query}" data-why="weights:${key}">
       <title>${escapeText(`${map.query_names[query]} → ${map.key_names[key]}`)}: ${fixed(weight)}</title>
       <rect x="${x}" y="${y}" width="${across}" height="${down}" fill-opacity="${kind ? 0.16 : 0.75 * Math.sqrt(clamp(weight, 0, 1))}"/>
       ${across >= 26 && down >= 14 ? svgText(x + across / 2, y + down / 2 + 4, words, 'text-anchor="middle" class="nv-tiny"') : ""}</g>`;
@@ -111,25 +111,14 @@ function drawWeightMap(map, { t }, _scene, _available, _column, element) {
       body + queries + keys + titles + cursor,
     );
     element.nnvizMap = map;
-    map.pick = (x, y) => {
-      const point = new DOMPoint(
-        x + element.getBoundingClientRect().left,
-        y + element.getBoundingClientRect().top,
-      );
-      const inside = point.matrixTransform(element.firstChild.getScreenCTM().inverse());
-      return inside.y < MAP.top ? {} : { t: Math.floor((inside.y - MAP.top) / down) };
-    };
+    map.pick = ({ y }) => (y < MAP.top ? {} : { t: Math.floor((y - MAP.top) / down) });
   }
   element.querySelector(".nv-map-cursor").setAttribute("y", MAP.top + t * down);
   // Only the open query's weights are those of the picture beside the map.
-  for (const box of element.querySelectorAll(".nv-map-box")) {
-    const isOpen = +box.dataset.query === t;
-    if (isOpen)
-      Object.assign(box.dataset, {
-        is: `w${box.dataset.keyIndex}`,
-        uses: `s${box.dataset.keyIndex}`,
-      });
-    else if (box.dataset.is) ["is", "uses"].forEach((name) => delete box.dataset[name]);
-  }
+  for (const box of element.querySelectorAll(".nv-map-box[data-is]"))
+    for (const name of ["is", "uses"]) delete box.dataset[name];
+  element
+    .querySelectorAll(`.nv-map-box[data-go="t=${t}"]`)
+    .forEach((box, key) => Object.assign(box.dataset, { is: `w${key}`, uses: `s${key}` }));
   return null;
 }
