@@ -3,7 +3,8 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import player
+from tests.support.browser import player, settle
+from tests.support.number_pictures import box, boxes, picture
 
 
 def test_an_entry_opens_into_what_was_kept_erased_and_written(open_app):
@@ -11,7 +12,7 @@ def test_an_entry_opens_into_what_was_kept_erased_and_written(open_app):
     page.get_by_role("button", name="Step forward").click()
     page.keyboard.press("ArrowRight")
     expect(player(page)).to_have_attribute("data-step", "2")
-    page.locator('.nv-memory [data-why="memory:0"][data-is="n0"]').click()
+    page.mouse.click(*box(page, "memory:0")["middle"])
     expect(page.locator(".nv-why-head b")).to_have_text("Why: S[0, 0] after step 2")
     terms = page.locator("[data-term]")
     expect(terms.filter(has_text="kept").locator("td").last).to_have_text("1.000")
@@ -32,10 +33,10 @@ def test_the_menu_drops_down_to_mamba(open_app):
 def test_a_wide_mamba_and_its_answer_can_be_read_on_a_projector(open_app):
     page = open_app("mamba?weights=recall_twice_mamba_n8_s0&question=kernel&present=1")
     page.set_viewport_size({"width": 1280, "height": 720})
-    expect(page.locator(".nv-memory")).to_contain_text("this step's input: 12 of 36 units")
+    expect(picture(page)).to_contain_text("this step's input: 12 of 36 units")
     # Every row shows its largest entry in full colour, in the old memory or in the new.
-    full = page.locator('.nv-memory [data-why^="memory:"]:has([fill-opacity="0.5"])')
-    assert len({round(each.bounding_box()["y"]) for each in full.all()}) == 16
+    memory = [each for each in boxes(page) if each["why"].startswith("memory:")]
+    assert len({each["middle"][1] for each in memory if each["inside"][3] >= 127}) == 16
     table = page.locator(".nv-evidence .nv-scroll")
     expect(table).to_have_js_property("scrollWidth", table.evaluate("each => each.clientWidth"))
 
@@ -48,30 +49,27 @@ def test_a_token_in_quotation_marks_is_not_explained_as_a_symbol(open_app):
     assert "b" not in page.evaluate(terms)
 
 
-IS_AS_IF_DRAWN_ANEW = """() => {
-    const patched = document.querySelector(".nv-wide [data-drawing]");
-    const fresh = document.createElement("div");
-    fresh.innerHTML = patched.pieces.join("");
-    const described = (root) => [...root.querySelectorAll("*")].map((each) => [
-        each.tagName, each.textContent, [...each.classList],
-        [...each.attributes].map((a) => (a.name === "class" ? "" : a.name + a.value)).sort(),
-    ]);
-    return JSON.stringify(described(patched)) === JSON.stringify(described(fresh));
-}"""
+@pytest.mark.parametrize("name", ["attention", "mamba"])
+def test_a_picture_follows_the_step_the_theme_and_the_window(open_app, name):
+    def painted(page):
+        settle(page)
+        return [(each["text"], each["inside"], each["edge"]) for each in boxes(page)]
 
+    page = open_app(f"{name}?weights=random&signal=noise&t=0")
+    at_first = painted(page)
+    page.keyboard.press("ArrowRight")
+    expect(player(page)).to_have_attribute("data-step", "1")
+    assert painted(page) != at_first
+    page.keyboard.press("Home")
+    assert painted(page) == at_first
 
-@pytest.mark.parametrize(
-    "path",
-    [
-        "attention?weights=random&mask=causal&signal=words&text=a <b> c%26d %22e%22 f g h i j k l",
-        "mamba?weights=random&signal=noise",
-    ],
-)
-def test_a_picture_that_was_patched_from_step_to_step_is_the_one_drawn_anew(open_app, path):
-    page = open_app(f"{path}&t=0")
-    page.evaluate("window.first = document.querySelector('.nv-wide svg')")
-    for step in range(1, 11):
-        page.keyboard.press("ArrowRight")
-        expect(player(page)).to_have_attribute("data-step", str(step))
-        assert page.evaluate(IS_AS_IF_DRAWN_ANEW)
-    assert page.evaluate("first.isConnected")
+    canvas = picture(page).locator("canvas")
+    has_changed = "([canvas, before]) => canvas.toDataURL() !== before"
+    before = [canvas.element_handle(), canvas.evaluate("each => each.toDataURL()")]
+    page.emulate_media(color_scheme="dark")
+    page.wait_for_function(has_changed, arg=before)
+    page.set_viewport_size({"width": 1200, "height": 768})
+    settle(page)
+    assert canvas.bounding_box() == pytest.approx(
+        picture(page).locator("svg").bounding_box(), abs=1
+    )

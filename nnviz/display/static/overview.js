@@ -79,14 +79,14 @@ function drawOverview({ scene, position }) {
   if (middles) map.at = valueAt(middles, t, 0);
   if (ownSteps) map.own = stepInLayer(scene.arrays, t);
   const at = middles ? map.at / steps : 1;
-  const shares = {
-    at,
-    from: Math.max(first, 0) / steps,
-    to: (last + 1) / steps,
-    own: (stepInLayer(scene.arrays, t) + 0.5) / (ownSteps ?? 1),
-  };
-  for (const [name, share] of Object.entries(shares))
-    map.style.setProperty(`--${name}`, `${100 * share}%`);
+  const own = (stepInLayer(scene.arrays, t) + 0.5) / (ownSteps ?? 1);
+  // Each mark is placed by itself, since a variable on the map would restyle all that is in it.
+  for (const cursor of map.querySelectorAll(".nv-now"))
+    cursor.style.left = `${100 * (cursor.closest(".nv-own") ? own : at)}%`;
+  for (const { style } of map.querySelectorAll(".nv-read")) {
+    style.left = `${(100 * Math.max(first, 0)) / steps}%`;
+    style.right = `${100 - (100 * (last + 1)) / steps}%`;
+  }
   // Each cursor shows only on the axis that the open layer is on.
   map.classList.toggle("nv-off-input", !middles);
   map.classList.toggle("nv-unlit", last < 0);
@@ -98,7 +98,7 @@ function drawOverview({ scene, position }) {
   if (answer) {
     const readings = (answer.readings ??= JSON.parse(answer.dataset.readings));
     const isFollowed = answer.querySelector(".nv-own")?.dataset.steps === ownSteps;
-    const cursor = ownSteps ? shares.own : at;
+    const cursor = ownSteps ? own : at;
     const [, words] = readings[nearestIndex(readings.length, (n) => readings[n][0], cursor)];
     // A model may answer only at its last few steps, and then it has no answer before them.
     const [[start], [next] = [Infinity]] = readings;

@@ -103,7 +103,7 @@ class MemoryTrace(MemoryRecord, Picture, Forceable, Mixes, Worksheet):
         for name, replaced in self.replaced.items():
             arrays[f"{name}.forced"] = replaced[where.layer][:, None]
         sentence, equations = self._words(steps, arrays)
-        html = markup.wide_stage('<div class="nv-memory" data-drawing></div>', sentence, equations)
+        html = markup.wide_stage("<div data-drawing></div>", sentence, equations)
         return Scene(
             where,
             count,
