@@ -58,7 +58,7 @@ def test_each_way_gives_the_models_own_weights(way, batch, steps):
 
 @pytest.mark.parametrize("way", [ways.plain, ways.fused])
 def test_an_experiment_on_a_batch_of_its_own_does_not_spoil_the_next(way):
-    run = nnviz.capture(attending(way), torch.randn(2, 4, 4), labels=COLOURS)
+    run = nnviz.capture(attending(way), torch.randn(1, 6, 4), labels=COLOURS)
     before = [trial.value for trial in run.silence_heads().trials]
     run.shares()
     assert [trial.value for trial in run.silence_heads().trials] == before
