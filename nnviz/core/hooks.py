@@ -98,6 +98,12 @@ class HookRegistry:
             return ()
         return tuple(each._fn for each in self.handles if isinstance(each._fn, Force))
 
+    def other_hooks(self) -> tuple[str, ...]:
+        """The quantities that have any other hook."""
+        if not self.handles:
+            return ()
+        return tuple(each._name for each in self.handles if not isinstance(each._fn, Force))
+
     def for_sweep(self, layer: int, reverse: bool) -> Hooks:
         return {name: partial(self._call, name, layer, reverse) for name in self.names()}
 

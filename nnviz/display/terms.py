@@ -106,6 +106,16 @@ def term_group(labels: list[str], units: int, *factors: tuple[str, Array]) -> Gr
     return Group(labels, built)
 
 
+def linear_terms(
+    labels: Sequence[str], x: Array, weight: Array, bias: Array | None, *times: tuple[str, Array]
+) -> list[Group]:
+    """The terms of x weightᵀ + bias, for x of (steps, features). `times` multiply each."""
+    groups = [term_group(list(labels), len(weight), ("uk", weight), ("tk", x), *times)]
+    if bias is not None:
+        groups.append(term_group(["bias"], len(weight), ("u", bias), *times))
+    return groups
+
+
 def numbered(symbol: str, count: int, names: Sequence[str] = ()) -> list[str]:
     named = len(names) == count
     return [f"{symbol}[{k}] {names[k]}" if named else f"{symbol}[{k}]" for k in range(count)]

@@ -1,6 +1,6 @@
 """How a script repeats the forces of a call."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from nnviz.core.hooks import Force
@@ -40,8 +40,14 @@ def hook_lines(forces: Iterable[Force], module: str, has_directions: bool = Fals
     return lines
 
 
-def hook_notes(replaced: Iterable[str], forces: Sequence[Force]) -> list[str]:
-    """`replaced` names the quantities that any hook changed."""
+def hook_notes(
+    replaced: Collection[str], forces: Sequence[Force], other_hooks: Collection[str]
+) -> list[str]:
+    """`replaced` names the quantities that were changed, by a force or by one of `other_hooks`."""
     if set(replaced) - {force.name for force in forces}:
-        return ["A hook changed values of this call, and this script runs without that hook."]
-    return []
+        changed = "changed"
+    elif set(replaced) & set(other_hooks):
+        changed = "may have changed"  # A trace does not tell whose value it was, if both could act.
+    else:
+        return []
+    return [f"A hook {changed} values of this call, and this script runs without that hook."]

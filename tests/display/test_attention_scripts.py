@@ -39,8 +39,3 @@ def test_equations_that_are_written_out_use_the_recorded_mask(tmp_path):
     trace = attention(dropout=0.5, scaled=False).trace(noise(3, 2, 4))
     assert_close(trace.output, variables_of(trace.script("PyTorch"), tmp_path)["output"])
     assert "other masks" not in trace.script("PyTorch").text
-
-
-def test_a_script_says_that_it_lacks_a_hook():
-    (layer := attention()).register_gate_hook("scores", lambda event: 2 * event.value)
-    assert "without that hook" in layer.trace(noise(3, 4)).script("PyTorch").text

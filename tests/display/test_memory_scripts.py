@@ -1,8 +1,7 @@
 import pytest
 
 from tests.support.memory_calls import memory_traces
-from tests.support.memory_oracle import mamba
-from tests.support.oracle import assert_close, noise
+from tests.support.oracle import assert_close
 from tests.support.scripts import variables_of
 
 
@@ -16,8 +15,3 @@ def test_a_script_repeats_the_call(name, language, tmp_path):
     assert language == "nnviz" or "nnviz" not in script.text
     if name.startswith("linear"):
         assert_close(trace.state, variables["state"])
-
-
-def test_a_script_says_that_it_lacks_a_hook():
-    (layer := mamba(4)).register_gate_hook("B", lambda event: 2 * event.value)
-    assert "without that hook" in layer.trace(noise(1, 3, 4)).script("PyTorch").text

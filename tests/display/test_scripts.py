@@ -153,6 +153,26 @@ def test_a_script_says_that_it_lacks_a_hook(layer, language):
         assert "A hook changed" in module.trace(x).script(language).text
 
 
+@pytest.mark.parametrize(
+    ("layer", "name"),
+    [
+        (nnviz.GRU(4, 3), "update_gate"),
+        (nnviz.MultiheadAttention(4, 2), "scores"),
+        (nnviz.TransformerEncoderLayer(4, 2, 3), "read"),
+        (nnviz.LinearAttention(4, 2), "read"),
+        (nnviz.Mamba(4), "B"),
+    ],
+)
+def test_a_script_says_that_it_lacks_a_hook_with_or_without_a_force_beside_it(layer, name):
+    hooked, x = getattr(layer, "self_attn", layer), noise(3, 3, 4)
+    with hooked.register_gate_hook(name, lambda event: 2 * event.value):
+        assert "A hook changed" in layer.trace(x).script("PyTorch").text
+    hooked.register_gate_hook(name, Force(name, 0.5, range(1), range(1)))
+    assert "A hook" not in layer.trace(x).script("PyTorch").text
+    hooked.register_gate_hook(name, lambda event: 2 * event.value)
+    assert "A hook may have changed" in layer.trace(x).script("PyTorch").text
+
+
 def test_the_nnviz_script_repeats_the_dropout_masks(tmp_path):
     gru, x = edited(nnviz.GRU(2, 3, 2, dropout=0.5, seed=9)), noise(5, 2, 2)
     program = script(Call(gru, x), "nnviz")

@@ -50,6 +50,7 @@ class _Bare(Attention[OptionsT]):
             origin=self._origin(),
             heads=heads,
             forces=self._hooks.forces(),
+            other_hooks=self._hooks.other_hooks(),
             arguments=MappingProxyType(arguments),
         )
 

@@ -161,6 +161,7 @@ class MultiheadAttention(
             origin=self._origin(),
             heads=heads,
             forces=self._hooks.forces(),
+            other_hooks=self._hooks.other_hooks(),
             arguments=MappingProxyType(arguments | masking.as_arguments()),
             key=key,
             value=value,

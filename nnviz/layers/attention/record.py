@@ -19,6 +19,7 @@ class AttentionRecord(LayerTrace):
 
     heads: Heads
     forces: tuple[Force, ...]
+    other_hooks: tuple[str, ...]  # These quantities had a hook that is no force.
     # The call's other arrays and flags by keyword, so that `trace(input, **arguments)` repeats it.
     arguments: Mapping[str, Array]
 

@@ -33,7 +33,7 @@ class _AttentionScripts(AttentionRecord, ScriptedTrace):
         return self.hook_notes()
 
     def hook_notes(self) -> list[str]:
-        return hook_notes(self.heads.replaced, self.forces)
+        return hook_notes(self.heads.replaced, self.forces, self.other_hooks)
 
     def _forced(self, name: str, variable: str = "") -> Iterator[str]:
         for force in (each for each in self.acting_forces() if each.name == name):

@@ -1,12 +1,12 @@
 """The sum behind each number of one head."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.display.scene import Position
-from nnviz.display.terms import SHARE, Group, Sum, numbered, term_group
+from nnviz.display.terms import SHARE, Group, Sum, linear_terms, numbered, term_group
 from nnviz.layers.attention.positions import angles, quarter_turn
 from nnviz.layers.attention.record import AttentionRecord, MultiheadRecord, join_heads, projection
 
@@ -87,7 +87,9 @@ def projection_sums(
         sums[name] = Sum(
             groups, total if name in trace.heads.replaced else result, None, result, about=about
         )
-    return sums | {"output": _output_sum(trace, where.row)}
+    output = trace.layout.inward(trace.output)[where.row][:, :SHOWN_OUTPUTS]
+    sums["output"] = output_sum(*joined_reads(trace.read[where.row]), trace.parameters, output)
+    return sums
 
 
 def _projected(
@@ -95,30 +97,29 @@ def _projected(
 ) -> tuple[list[Group], Array]:
     """The terms of some units of x Wᵀ, and their total."""
     if not is_turned:
-        own = weight[units]
-        return [term_group(labels, len(units), ("uk", own), ("tk", x))], x @ own.T
+        return linear_terms(labels, x, weight[units], None), x @ weight[units].T
     turned = angles((len(x), len(weight)))[:, units]
     parts = {"cos": (weight, np.cos(turned)), "sin": (quarter_turn(weight.T).T, np.sin(turned))}
-    groups = [
-        term_group(
-            [f"{label} × {word}" for label in labels],
-            len(units),
-            ("uk", rows[units]),
-            ("tk", x),
-            ("tu", wave),
-        )
-        for word, (rows, wave) in parts.items()
-    ]
+    groups = []
+    for word, (rows, wave) in parts.items():
+        named = [f"{label} × {word}" for label in labels]
+        groups += linear_terms(named, x, rows[units], None, ("tu", wave))
     return groups, np.sum([x @ rows[units].T * wave for rows, wave in parts.values()], axis=0)
 
 
-def _output_sum(trace: MultiheadRecord, row: int) -> Sum:
-    joined, width = join_heads(trace.read[row : row + 1])[0], trace.options.head_dim
-    weight = trace.parameters["out_proj.weight"][:SHOWN_OUTPUTS]
-    labels = [f"head {n // width} read[{n % width}]" for n in range(joined.shape[1])]
-    groups = [term_group(labels, len(weight), ("uk", weight), ("tk", joined))]
-    if (bias := trace.parameters.get("out_proj.bias")) is not None:
-        groups.append(term_group(["bias"], len(weight), ("u", bias[:SHOWN_OUTPUTS])))
-    output = trace.layout.inward(trace.output)[row][:, :SHOWN_OUTPUTS]
+def output_sum(
+    labels: Sequence[str], x: Array, parameters: Mapping[str, Array], output: Array
+) -> Sum:
+    """The sums of `output`, which is the first units of out_proj(x), as (steps, units)."""
+    count, bias = output.shape[1], parameters.get("out_proj.bias")
+    weight = parameters["out_proj.weight"][:count]
+    groups = linear_terms(labels, x, weight, None if bias is None else bias[:count])
     about = "unit {column} of the output at step {step}"
-    return Sum(groups, output, None, output, about=about, columns=list(range(len(weight))))
+    return Sum(groups, output, None, output, about=about, columns=list(range(count)))
+
+
+def joined_reads(read: Array) -> tuple[list[str], Array]:
+    """One row's (heads, steps, head width) as labels of units, and as (steps, units)."""
+    heads, _, width = read.shape
+    labels = [f"head {head} read[{unit}]" for head in range(heads) for unit in range(width)]
+    return labels, join_heads(read[None])[0]

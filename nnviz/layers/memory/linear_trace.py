@@ -16,8 +16,8 @@ from nnviz.display.tables import Values
 from nnviz.display.terms import Sum, numbered, term_group
 from nnviz.display.timeline import Timeline
 from nnviz.display.trace import AxisNames
-from nnviz.layers.attention.record import join_heads
 from nnviz.layers.attention.scene import named_rows
+from nnviz.layers.attention.terms import joined_reads, output_sum
 from nnviz.layers.memory.linear_record import SHORTEST, raw_projections
 from nnviz.layers.memory.mixing import linear_mixings
 from nnviz.layers.memory.script import LinearScripts
@@ -126,15 +126,8 @@ class LinearAttentionTrace(LinearScripts, MemoryTrace):
             about = "what row {column} held for this key, before step {step} wrote to it"
             group = term_group(labels, len(where.units), *factors)
             sums["held"] = Sum([group], steps.held, None, steps.held, about=about)
-        joined = join_heads(self.read[where.row : where.row + 1])[0]
-        labels = [
-            f"head {n // options.head_dim} read[{n % options.head_dim}]" for n in range(x.shape[1])
-        ]
         output = self._sequence(self.output, where.row)[:, :SHOWN]
-        units, about = list(range(output.shape[1])), "unit {column} of the output at step {step}"
-        sums["output"] = projection_sum(
-            joined, labels, weights, "out_proj", units, output, about, columns=units
-        )
+        sums["output"] = output_sum(*joined_reads(self.read[where.row]), weights, output)
         return sums
 
     def _words(self, steps: MemoryUpdates, arrays: dict[str, Array]) -> tuple[str, str]:

@@ -16,6 +16,7 @@ from nnviz.display.terms import Factor, Group, Sum, numbered, term_group
 from nnviz.display.timeline import Timeline
 from nnviz.display.trace import AxisNames
 from nnviz.layers.attention.scene import named_rows
+from nnviz.layers.attention.terms import output_sum
 from nnviz.layers.memory.mamba_record import convolved, masked
 from nnviz.layers.memory.mixing import mamba_mixings
 from nnviz.layers.memory.script import MambaScripts
@@ -101,12 +102,8 @@ class MambaTrace(MambaScripts, MemoryTrace):
             *given[:2], through, "both", range(len(channels)), steps.gate, about, "softplus"
         )
 
-        output, labels = self.output[row, :, :SHOWN], numbered("(read × gate)", options.channels)
-        units, about = list(range(output.shape[1])), "unit {column} of the output at step {step}"
-        gated = self.read[row] * self.gate[row]
-        sums["output"] = projection_sum(
-            gated, labels, weights, "out_proj", units, output, about, columns=units
-        )
+        labels, gated = numbered("(read × gate)", options.channels), self.read[row] * self.gate[row]
+        sums["output"] = output_sum(labels, gated, weights, self.output[row, :, :SHOWN])
         return sums
 
     def _value_sum(self, row: int, steps: MemoryUpdates) -> Sum:

@@ -37,6 +37,7 @@ class MatrixMemory(Hooked[OptionsT], Composite[OptionsT]):
             "input": x,
             "origin": self._origin(),
             "forces": self._hooks.forces(),
+            "other_hooks": self._hooks.other_hooks(),
             "replaced": MappingProxyType(taps.replaced),
             **seen,
         }

@@ -17,6 +17,7 @@ class MemoryRecord(LayerTrace):
     states_start_with_batch = True
 
     forces: tuple[Force, ...]
+    other_hooks: tuple[str, ...]  # These quantities had a hook that is no force.
     replaced: Mapping[str, Array]  # By quantity, which (heads, steps) a hook replaced.
 
     def stopped(self, name: str, grad: Array, step: int | slice = slice(None)) -> Array:

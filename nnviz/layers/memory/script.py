@@ -44,7 +44,7 @@ class _MemoryScripts(MemoryRecord, ScriptedTrace, Forceable):
         return hook_lines(self._acting_forces(), module)
 
     def script_notes(self, language: str) -> list[str]:
-        return hook_notes(self.replaced, self.forces)
+        return hook_notes(self.replaced, self.forces, self.other_hooks)
 
     def _forces_on(self, name: str) -> Iterator[tuple[Force, str]]:
         """Each comes with the start of its index: every batch row, and any head."""

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from nnviz.core.arrays import Array
-from nnviz.display.terms import Factor, Group, Sum, term_group
+from nnviz.display.terms import Factor, Group, Sum, linear_terms, term_group
 
 COLUMNS = 16  # The picture has room for this many columns of a memory.
 
@@ -122,14 +122,9 @@ def projection_sum(
     columns: Sequence[int] | None = None,
 ) -> Sum:
     """Some rows of a Linear part on (steps, features). Each term may also be `times` (steps,)."""
-    weight, chosen = parameters[f"{name}.weight"][list(rows)], list(rows)
-    extra = [] if times is None else [("t", times)]
-    groups, total = (
-        [term_group(list(labels), len(chosen), ("uk", weight), ("tk", x), *extra)],
-        x @ weight.T,
-    )
-    if (bias := parameters.get(f"{name}.bias")) is not None:
-        groups.append(term_group(["bias"], len(chosen), ("u", bias[chosen]), *extra))
-        total = total + bias[chosen]
+    weight, bias = parameters[f"{name}.weight"][list(rows)], parameters.get(f"{name}.bias")
+    bias = None if bias is None else bias[list(rows)]
+    groups = linear_terms(labels, x, weight, bias, *([] if times is None else [("t", times)]))
+    total = x @ weight.T if bias is None else x @ weight.T + bias
     total = total if times is None else total * times[:, None]
     return Sum(groups, total, activation, result, about=about, columns=columns)

@@ -11,7 +11,7 @@ from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.options import Options, bias_option, size_option
 from nnviz.core.printing import printed
-from nnviz.display.terms import Sum, numbered, term_group
+from nnviz.display.terms import Sum, linear_terms, numbered
 from nnviz.display.trace import AxisNames
 from nnviz.display.working import Excerpt, Working
 from nnviz.layers.feedforward import Feedforward
@@ -50,10 +50,8 @@ class LinearTrace(FeedforwardTrace):
         if shown.counts(-1) != "units":
             return None
         x, units, result = shown.vectors(self.input), list(shown.units), shown.of(self.output)
-        weight, count = self.parameters["weight"][units], len(units)
-        groups = [term_group(numbered("x", x.shape[1]), count, ("uk", weight), ("tk", x))]
-        if self.options.bias:
-            groups.append(term_group(["bias"], count, ("u", self.parameters["bias"][units])))
+        bias = self.parameters["bias"][units] if self.options.bias else None
+        groups = linear_terms(numbered("x", x.shape[1]), x, self.parameters["weight"][units], bias)
         formula = "Σ w·x + b" if self.options.bias else "Σ w·x"
         return Working(formula, sum=Sum(groups, result, None, result))
 

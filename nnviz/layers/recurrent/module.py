@@ -274,6 +274,7 @@ class Recurrent(Hooked[Any]):
             c_n=c_n,
             layout=layout,
             forces=self._hooks.forces(),
+            other_hooks=self._hooks.other_hooks(),
             sweeps=MappingProxyType(sweeps),
             dropout_masks=MappingProxyType(masks),
         )

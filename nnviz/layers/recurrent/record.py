@@ -72,6 +72,7 @@ class RecurrentRecord(LayerTrace):
     c_n: Array | None
     layout: Layout
     forces: Sequence[Force]
+    other_hooks: tuple[str, ...]  # These quantities had a hook that is no force.
     sweeps: Mapping[Place, Sweep]  # They stand in the order of h_n's rows.
     dropout_masks: Mapping[int, Array]  # Each is under the layer whose output it scaled.
 

@@ -168,7 +168,7 @@ class RecurrentTrace(RecurrentRecord, ScriptedTrace, Picture, Forceable, Mixes, 
 
     def script_notes(self, language: str) -> list[str]:
         replaced = [name for sweep in self.sweeps.values() for name in sweep.replaced]
-        return hook_notes(replaced, self.forces)
+        return hook_notes(replaced, self.forces, self.other_hooks)
 
     def step_source(self) -> str:
         return source_of(self.kind.step)

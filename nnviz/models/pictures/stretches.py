@@ -38,7 +38,9 @@ def stretch_of(layer: RunLayer, queries: slice) -> RunLayer:
         replaced={name: cut(name, each, 1) for name, each in whole.replaced.items()},
     )
     first, read = seen.get("queries", seen["scores"]), seen["read"]
-    part = BareTrace(trace.name, None, {}, first, read, trace.origin, heads, trace.forces, {})
+    part = BareTrace(
+        trace.name, None, {}, first, read, trace.origin, heads, trace.forces, trace.other_hooks, {}
+    )
     spans, reach, homes = (
         None if table is None else table[queries]
         for table in (clock.spans, clock.reach, clock.homes)
