@@ -1,6 +1,8 @@
 """The one error that means that the person, and not nnviz, made a mistake."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from nnviz.core.listing import listed
 
@@ -20,6 +22,15 @@ class UserError(ValueError):
 
 class FolderError(UserError, IsADirectoryError):
     """It is an OSError too, as the error for any other path that cannot be opened is."""
+
+
+@contextmanager
+def naming_file(name: object) -> Iterator[None]:
+    """A UserError that is raised meanwhile starts with the name of the file that it is about."""
+    try:
+        yield
+    except UserError as error:
+        raise UserError(f"{name}: {error}") from None
 
 
 def refuse_folder(path: str | os.PathLike[str]) -> None:

@@ -15,5 +15,15 @@ def long_list(items: Sequence[object]) -> str:
     return listed(items, 20)
 
 
+def all_of(names: Sequence[str]) -> str:
+    """The names with commas between them, and an "and" before the last."""
+    *others, last = names
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def counted(count: int, word: str) -> str:
+    return f"{count:,} {word}{'' if count == 1 else 's'}"
+
+
 def _short(text: str) -> str:
     return text if len(text) <= 82 else f"{text[:41]}…{text[-40:]}"

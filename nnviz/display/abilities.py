@@ -44,9 +44,7 @@ class Units(Trace):
         self, layer: int, reverse: bool, row: int, units: Sequence[int] | None
     ) -> Position:
         """The part that a caller asks for, checked. Without units, the most active are chosen."""
-        where = Position((), *self.place_for(layer, reverse), row)
-        if row not in range(self.batch):
-            raise UserError(f"There is no row {row!r}: the batch has {self.batch}, from 0.")
+        where = Position((), *self.place_for(layer, reverse), self.checked_row(row))
         best = self.rankings(where).ordered("active")
         if units is None:
             units = sorted(best[:PAGE])
@@ -126,14 +124,13 @@ class Mixes(Units):
         if place not in self.places or (place != (layer, reverse) and layer >= 0):
             backward = " that runs backward" if reverse else ""
             raise UserError(f"This {self.name} has no {self.place_word} {layer!r}{backward}.")
-        if row not in range(self.batch):
-            raise UserError(f"There is no row {row!r}: the batch has {self.batch}, from 0.")
-        width = self.mixed_units(Position((), *place, int(row)))
+        row = self.checked_row(row)
+        width = self.mixed_units(Position((), *place, row))
         count = width * (len(self.places) - place[0] if self.units_span_places else 1)
         if unit not in range(count):
             raise UserError(f"There is no unit {unit!r}: there are {count}, from 0.")
         further, unit = divmod(int(unit), width)
-        return Position((unit,), place[0] + further, place[1], int(row))
+        return Position((unit,), place[0] + further, place[1], row)
 
 
 def mixable(trace: Trace) -> Mixes:

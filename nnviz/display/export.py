@@ -75,7 +75,7 @@ def plot(
     trace = _drawable(trace)
     figure = trace.figure(trace.position(layer, reverse, row, units), Names(list(map(str, names))))
     figure["layout"] |= {"template": "plotly_white", "paper_bgcolor": None, "plot_bgcolor": None}
-    figure["layout"] |= {"dragmode": "zoom"}
+    figure["layout"]["dragmode"] = "zoom"
     figure["layout"]["xaxis"]["fixedrange"] = False
     return plotly.graph_objects.Figure(figure)
 

@@ -61,9 +61,9 @@ def packed(value: Any) -> Any:
     return [packed(each) for each in value] if isinstance(value, list) else value
 
 
-def enlarged(figure: Figure, factor: float = 1.5) -> Figure:
+def enlarged(figure: Figure) -> Figure:
     """The same figure with type that reads from the back of a room."""
-    layout = figure["layout"]
+    layout, factor = figure["layout"], 1.5
     layout["font"] = {"size": 12 * factor}
     layout["height"] = round(layout["height"] * 1.25)
     layout["margin"] |= {side: round(layout["margin"][side] * factor) for side in "lrtb"}

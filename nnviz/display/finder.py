@@ -149,11 +149,9 @@ def _recorded(trace: Trace, row: int, quantity: str | None) -> list[tuple[Positi
     """Each quantity of each layer and direction, as (steps, units)."""
     if not isinstance(trace, Trace):
         raise UserError(f"find_units takes a trace, as from lstm.trace(x), not {trace!r:.60}.")
-    if row not in range(trace.batch):
-        raise UserError(f"There is no row {row!r}: the batch has {trace.batch}, from 0.")
-    every = []
+    row, every = trace.checked_row(row), []
     if isinstance(trace, Units):
-        places = [Position((), layer, reverse, int(row)) for layer, reverse in trace.places]
+        places = [Position((), layer, reverse, row) for layer, reverse in trace.places]
         every = [(where, *each) for where in places for each in trace.quantities(where).items()]
     if not every:
         raise UserError(

@@ -17,7 +17,7 @@ def forcing_of(trace: Trace) -> Forceable:
     return trace
 
 
-def described(force: Force, steps: int, places: Sequence[Place], place_word: str = "layer") -> str:
+def described(force: Force, steps: int, places: Sequence[Place], place_word: str) -> str:
     """`steps`, `places` and `place_word` are those of the layer that it acts on."""
     parts = [f"{force.name.replace('_', ' ')} = {force.value:g}"]
     if force.units != EVERY:
@@ -31,6 +31,11 @@ def described(force: Force, steps: int, places: Sequence[Place], place_word: str
     if len(places) > 1:
         parts.append(f"{place_word} {force.layer}{' backward' if force.reverse else ''}")
     return ", ".join(parts)
+
+
+def described_in(trace: Trace, force: Force) -> str:
+    forced = forcing_of(trace)
+    return described(force, trace.steps, forced.places, forced.place_word)
 
 
 def _stretch(word: str, span: range) -> str:

@@ -39,18 +39,17 @@ def mixing_map(
     mix: Mixing,
     title: str = "",
     steps: Sequence[str] | None = None,
-    sources: Sequence[str] | None = None,
     marked: Sequence[tuple[int, int]] = (),
 ) -> str:
     """HTML for a panel. Several stand side by side within a `<div class="nv-mixing-maps">`.
 
-    `steps` name the rows, and also the columns unless `sources` do. Each (row, column) in `marked`
-    gets a frame.
+    `steps` name the rows, and the columns of a square map. Each (row, column) in `marked` gets a
+    frame.
     """
     boxes, down, across = pooled(mix)
     counts = len(mix.result), len(mix.values) // mix.channels
     high, wide = _SIDE / (len(boxes) * down), _SIDE / (boxes.shape[1] * across)
-    sources = steps if sources is None and counts[0] == counts[1] else sources
+    sources = steps if counts[0] == counts[1] else None
     largest = float(np.abs(boxes).max())
     body = f'<g transform="scale({wide * across:.4f} {high * down:.4f})">{_shaded(boxes)}</g>'
     body += f'<rect class="nv-map-frame" width="{_SIDE}" height="{_SIDE}"/>'

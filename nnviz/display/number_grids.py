@@ -100,7 +100,5 @@ def plain_grid(names: Sequence[str], cells: Cells) -> str:
             cells.row(name, row, *[0] * (cells.arrays[name].ndim - 2)) for name in names
         )
         rows += f'<tr><th class="nv-unit">row {row}</th>{boxes}</tr>'
-    more = f"<small>These are the first {MOST_ROWS} of {count:,} rows.</small>" * (
-        count > MOST_ROWS
-    )
-    return grid_table(cells.heads(columns, 1) + rows) + more
+    more = f"<small>These are the first {MOST_ROWS} of {count:,} rows.</small>"
+    return grid_table(cells.heads(columns, 1) + rows) + (more if count > MOST_ROWS else "")

@@ -1,6 +1,7 @@
 """Things that a unit might track, each as one number for every step."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from itertools import accumulate
 from typing import Any
 
 import numpy as np
@@ -23,23 +24,15 @@ def _inside_quotes(text: str) -> list[int]:
     return values
 
 
-def _counting(goes_on: Callable[[str], bool]) -> Callable[[str], list[int]]:
-    """A count of the characters in a row for which `goes_on` holds."""
-
-    def counted(text: str) -> list[int]:
-        values, count = [], 0
-        for character in text:
-            count = count + 1 if goes_on(character) else 0
-            values.append(count)
-        return values
-
-    return counted
+def _run_lengths(goes_on: Iterable[bool]) -> list[int]:
+    """At each character, for how many in a row `goes_on` has held."""
+    return list(accumulate(map(int, goes_on), lambda count, holds: count + 1 if holds else 0))
 
 
 TEXT_PROPERTIES: dict[str, Callable[[str], list[int]]] = {
     "inside quotes": _inside_quotes,
-    "position in word": _counting(str.isalpha),
-    "position in sentence": _counting(lambda character: character not in ".!?\n"),
+    "position in word": lambda text: _run_lengths(map(str.isalpha, text)),
+    "position in sentence": lambda text: _run_lengths(each not in ".!?\n" for each in text),
 }
 
 

@@ -34,7 +34,7 @@ LINES = 4  # A signal with more channels than this is drawn as bands.
 BANDS = 32
 TITLE_CHARACTERS = 17
 LABEL_CHARACTERS = 120  # About this many fit along the time axis.
-KEY_CHARACTERS = 15  # About this many fit in the margin, beside a line's sample.
+LEGEND_CHARACTERS = 15  # About this many fit in the margin, beside a line's sample.
 OUTLINES = 32
 MARKS = 1500  # A row with more crosses than this shows only some.
 # Plotly would otherwise measure every tick label, and lay the figure out twice.
@@ -81,11 +81,11 @@ class Timeline:
         return {"x0": self.cursor["origin"], "dx": self.cursor["spacing"]}
 
     def lines(self, title: str, series: Mapping[str, Array], height: int = 72, **x: Any) -> None:
-        """A row of lines, whose title doubles as their key."""
-        key = []
+        """A row of lines, whose title doubles as their legend."""
+        legend = []
         wrapped = {name: _wrapped(name) for name in series}
-        key_lines = sum(map(len, wrapped.values()))
-        row = self._row(title, max(height, 15 * (key_lines + 1)), of_bands=False)
+        legend_lines = sum(map(len, wrapped.values()))
+        row = self._row(title, max(height, 15 * (legend_lines + 1)), of_bands=False)
         for index, (name, values) in enumerate(series.items()):
             colour, dash = LINE_COLOURS[index % len(LINE_COLOURS)], DASHES[index % len(DASHES)]
             self.add(
@@ -99,8 +99,8 @@ class Timeline:
             )
             stroke = "━━" if dash == "solid" else "╍╍"
             short = "<br>".join(map(as_label, wrapped[name]))
-            key.append(f'<span style="color:{colour}">{stroke}</span> {short}')
-        self._rows[-1] = row._replace(title="<br>".join([f"<b>{title}</b>", *key]))
+            legend.append(f'<span style="color:{colour}">{stroke}</span> {short}')
+        self._rows[-1] = row._replace(title="<br>".join([f"<b>{title}</b>", *legend]))
 
     def heat(
         self,
@@ -121,10 +121,10 @@ class Timeline:
         if limit:
             scale = [[0, NEGATIVE], [0.5, fade(NEUTRAL, 0.08)], [1, POSITIVE]]
             ends = [f'<span style="color:{end}">■</span>' for end in (NEGATIVE, POSITIVE)]
-            key = f"{ends[0]} −{limit:.3g}  {ends[1]} +{limit:.3g}"
+            legend = f"{ends[0]} −{limit:.3g}  {ends[1]} +{limit:.3g}"
         else:
             scale = [[0, fade(colour, 0.06)], [1, fade(colour, 0.85)]]
-            key = (
+            legend = (
                 f'<span style="color:{colour}">□</span> 0  <span style="color:{colour}">■</span> 1'
             )
         # A bare number beside a band would read as a value, so the first says what it counts.
@@ -136,7 +136,7 @@ class Timeline:
         is_long = len(title) > TITLE_CHARACTERS and "<" not in title
         words = title.replace(" ", "</b><br><b>", 1) if is_long else title
         row = self._row(
-            f'<span style="color:{colour}">▍</span><b>{words}</b><br>{key}',
+            f'<span style="color:{colour}">▍</span><b>{words}</b><br>{legend}',
             max(40 if count <= 2 else 54 if count <= 8 else 112, 11 * len(ticks)),
             of_bands=True,
         )
@@ -168,15 +168,8 @@ class Timeline:
         places = x["x0"] + steps[thinned] * x["dx"]
         self.marks("not a finite number", places, middles[bands[thinned]], "x-thin", size=5)
         if picks:
-            self.cursor["bands"].append(
-                {
-                    "axis": row.axis,
-                    "units": list(units),
-                    "top": row.top,
-                    "height": band,
-                    "about": about,
-                }
-            )
+            place = {"axis": row.axis, "top": row.top, "height": band}
+            self.cursor["bands"].append(place | {"units": list(units), "about": about})
 
     def signal(self, title: str, values: Array, names: Sequence[str] = (), **x: Any) -> None:
         """A row for (steps, channels), as lines if the channels are few."""
@@ -260,8 +253,8 @@ class Timeline:
 
 def _wrapped(name: str) -> list[str]:
     """A name on up to three lines. Long ones often differ only at the end, so that is kept."""
-    lines = textwrap.wrap(name[:200], KEY_CHARACTERS)
-    return lines if len(lines) <= 3 else [*lines[:2], f"…{name[1 - KEY_CHARACTERS :]}"]
+    lines = textwrap.wrap(name[:200], LEGEND_CHARACTERS)
+    return lines if len(lines) <= 3 else [*lines[:2], f"…{name[1 - LEGEND_CHARACTERS :]}"]
 
 
 def _labelled_steps(labels: Sequence[str]) -> range:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.core.errors import UserError
 from nnviz.display.shapes import Shape, shape_of
 from nnviz.display.tables import Values
 
@@ -61,6 +62,12 @@ class Trace(ABC):
         axis = Axes.named(self.axis_names()[0]).steps
         return 1 if axis is None else int(self.input.shape[axis])
 
+    def checked_row(self, row: int) -> int:
+        """A batch row that a caller asks for, as an index."""
+        if row not in range(self.batch):
+            raise UserError(f"There is no row {row!r}: the batch has {self.batch}, from 0.")
+        return int(row)
+
     def arrays(self) -> dict[str, Array]:
         """Every array in its own shape."""
         return {"input": self.input, "output": self.output, **self.parameters}
@@ -68,7 +75,7 @@ class Trace(ABC):
     def table(self) -> list[Values]:
         """Every value by row, step and unit, the input first, for a spreadsheet."""
         given, returned = self.axis_names()
-        return [listed("input", self.input, given), listed("output", self.output, returned)]
+        return [table_part("input", self.input, given), table_part("output", self.output, returned)]
 
     def shapes(self) -> list[Shape]:
         """What went in and came out, with named axes."""
@@ -93,7 +100,7 @@ def by_row_and_step(array: Array, names: AxisNames) -> Array:
     return moved.reshape(*sizes, math.prod(moved.shape[len(leading) :]))
 
 
-def listed(quantity: str, array: Array, names: AxisNames, layer: int | None = None) -> Values:
+def table_part(quantity: str, array: Array, names: AxisNames, layer: int | None = None) -> Values:
     """One array's part of a table. Its step column is empty if no axis is known to be time."""
     has_steps = Axes.named(names).steps is not None
     return Values(quantity, by_row_and_step(array, names), layer, has_steps=has_steps)

@@ -82,9 +82,8 @@ def _line(name: str, total: Sum, step: int, column: int, answers: bool) -> str:
         own = _number(total.terms(step, column)[column].value)
         working = f"{own} / ({working}) = {own} / {reached}"
     elif total.activation in FUNCTIONS:
-        working = (
-            f"{FUNCTIONS[total.activation]}({working}) = {FUNCTIONS[total.activation]}({reached})"
-        )
+        function = FUNCTIONS[total.activation]
+        working = f"{function}({working}) = {function}({reached})"
     elif total.activation:
         root = f"<sup>{total.activation.strip('^()')}</sup>".replace("-", "−")
         working = f"({working}){root} = ({reached}){root}"

@@ -22,9 +22,8 @@ def joined(files: Mapping[str, bytes]) -> bytes:
     """
     names = sorted(files)
     sizes = json.dumps([[name, len(files[name])] for name in names])
-    return gzip.compress(
-        b"".join([sizes.encode(), b"\n", *map(files.__getitem__, names)]), 6, mtime=0
-    )
+    contents = b"".join(files[name] for name in names)
+    return gzip.compress(f"{sizes}\n".encode() + contents, 6, mtime=0)
 
 
 def unzipped(data: bytes, folder: str = "") -> dict[str, bytes]:

@@ -12,10 +12,9 @@ from nnviz.display.scene import CHART_SCRIPTS, asset, player_script, player_styl
 from nnviz.site import bundle, openings, supplies
 from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
-from nnviz.site.host import title_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
 from nnviz.site.starting import COURSE
-from nnviz.views.menu import PAGES
+from nnviz.views.menu import PAGES, window_title
 
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css", "recall.css")
@@ -95,6 +94,6 @@ def _page_html(page: str, assets: str) -> str:
     return Template(_own("page.html")).substitute(
         base="./" if page == "home" else "../",
         assets=assets,
-        title=escape(title_of(page)),
+        title=escape(window_title(page)),
         about=escape(PAGES[page].about),
     )

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from pathlib import Path
 
-from nnviz.core.errors import UserError
+from nnviz.core.errors import UserError, naming_file
 from nnviz.models import run_file
 from nnviz.site.starting import Course
 from nnviz.views.memory import Memory
@@ -26,13 +26,11 @@ def read_course(lessons: Sequence[Path], runs: Sequence[Path]) -> tuple[Course, 
 
 
 def _run_bytes(path: Path) -> bytes:
-    try:
+    with naming_file(path):
         run_file.check_size(path.stat().st_size)
         if not run_file.is_run(data := path.read_bytes()):
             raise UserError("This is not a run. Make one with nnviz.capture(model, x).save(path).")
         run_file.decode(data)
-    except UserError as error:
-        raise UserError(f"{path}: {error}") from None
     return data
 
 

@@ -84,7 +84,7 @@ _DRAWERS: dict[type[Block], Callable[[Any], str]] = {
     Choices: widgets.choices,
     Span: widgets.span,
     Button: widgets.button,
-    Download: widgets.download,
+    Download: widgets.pressable,
     Uploader: widgets.uploader,
 }
 

@@ -24,7 +24,7 @@ from nnviz.views.box import Tabs
 from nnviz.views.link import PLAYER_KEYS, Link, Notice
 from nnviz.views.markdown import plain_lines
 from nnviz.views.memory import Memory
-from nnviz.views.menu import PAGES
+from nnviz.views.menu import heading_of, window_title
 from nnviz.views.view import View
 from nnviz.views.visit import MOST_NOTICES, Visit
 
@@ -137,10 +137,10 @@ class Host:
 
     def _frame(self, view: View) -> dict[str, Any]:
         """Everything that static/page.js shows. Its `parts` fill the elements with those ids."""
-        visit, page = self.visit, PAGES[self.visit.page]
+        visit = self.visit
         drawing = Drawing(visit.actions, bool(visit.history))
         parts = {
-            "title": escape(page.about if visit.page == "home" else page.title),
+            "title": escape(heading_of(visit.page)),
             "headline": drawing.draw(view.headline.blocks),
             "tools": drawing.draw(view.tools.blocks),
             "notices": "".join(
@@ -154,7 +154,7 @@ class Host:
         is_early = visit.page == "lessons" and not (view.reached or visit.memory.lessons.is_heard)
         return {
             "page": visit.page,
-            "title": title_of(visit.page),
+            "title": window_title(visit.page),
             "address": address_of(visit.page),
             "query": urlencode(visit.values),
             "parts": parts,
@@ -176,10 +176,6 @@ class Host:
         if kind == "undo" and self.visit.history:
             return tag("div", "row", html, widgets.undo(True), data_align="center")
         return html
-
-
-def title_of(page: str) -> str:
-    return "nnviz" if page == "home" else f"{PAGES[page].title} · nnviz"
 
 
 def _ways_in(drawing: Drawing, memory: Memory) -> dict[str, dict[str, str]]:

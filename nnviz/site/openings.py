@@ -12,8 +12,8 @@ from nnviz.site.host import Host
 from nnviz.site.starting import Course
 from nnviz.views.blocks import PageLink
 from nnviz.views.memory import Memory
-from nnviz.views.menu import PAGES
-from nnviz.views.pages.lessons import listed
+from nnviz.views.menu import PAGES, page_in
+from nnviz.views.pages.lessons import listed_lessons
 from nnviz.views.resolve import resolve
 
 MOST_LINKS = 500
@@ -60,7 +60,7 @@ def _opening_for(link: str) -> Opening:
         address = urlsplit(link)
     except ValueError:
         raise UserError(f"{link!r:.200} is not a link. Copy it again.") from None
-    page = address.path.removesuffix("index.html").strip("/").rpartition("/")[2]
+    page = page_in(address.path)
     if page in ("", "."):
         page = "home"
     if page not in PAGES:
@@ -80,7 +80,7 @@ def usual_openings(course: Course, memory: Memory) -> Iterator[Opening]:
     for link in resolve("course", {}).blocks(PageLink):
         if link.page != "lessons":
             yield Opening(link.page, urlencode(link.values))
-    for name, lesson, _ in listed(memory):
+    for name, lesson, _ in listed_lessons(memory):
         yield Opening("lessons", urlencode({"lesson": name}))
         for step in range(1, len(lesson.steps) + 1):
             yield Opening("lessons", urlencode({"lesson": name, "step": step}))

@@ -3,8 +3,6 @@
 from html import escape
 from typing import Any
 
-_EMPTY = ("input",)
-
 
 def tag(element: str, classes: str = "", /, *inner: str, **attributes: Any) -> str:
     """`inner` is HTML, and attributes are text. None and False leave an attribute out."""
@@ -14,7 +12,7 @@ def tag(element: str, classes: str = "", /, *inner: str, **attributes: Any) -> s
             text = "" if value is True else escape(str(value))
             written += f' {name.strip("_").replace("_", "-")}="{text}"'
     opening = f"<{element}{written}>"
-    return opening if element in _EMPTY else f"{opening}{''.join(inner)}</{element}>"
+    return opening if element == "input" else f"{opening}{''.join(inner)}</{element}>"
 
 
 def sized(width: int | str | None) -> dict[str, Any]:

@@ -132,7 +132,7 @@ def span(block: Span) -> str:
     return _labelled(block, block.label, "", "".join(ends), data_many=True, data_stretch=True)
 
 
-def _pressable(block: Button | Download, **attributes: Any) -> str:
+def pressable(block: Button | Download, **attributes: Any) -> str:
     name = name_of(block)
     common = {"id": name, "data_block": name, "disabled": block.disabled}
     classes, title = f"button {block.look}", block.help or None
@@ -141,11 +141,7 @@ def _pressable(block: Button | Download, **attributes: Any) -> str:
 
 def button(block: Button) -> str:
     preview = block.preview and urlencode(block.preview)
-    return _pressable(block, data_preview=preview, **sized(block.width))
-
-
-def download(block: Download) -> str:
-    return _pressable(block)
+    return pressable(block, data_preview=preview, **sized(block.width))
 
 
 def undo(possible: bool) -> str:

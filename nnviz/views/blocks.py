@@ -21,6 +21,7 @@ from nnviz.views.uploads import Upload
 Change = Callable[[Link], None]
 ValueChange = Callable[[Link, Any], None]
 Width = int | Literal["stretch"]  # A number counts pixels.
+TextStyle = Literal["text", "caption", "heading", "success", "info", "warning", "error"]
 Look = Literal["primary", "secondary", "tertiary"]
 
 
@@ -50,7 +51,7 @@ class Text(Block):
     """Markdown. Other people's words must go through `plain` first."""
 
     markdown: str
-    style: Literal["text", "caption", "heading", "success", "info", "warning", "error"] = "text"
+    style: TextStyle = "text"
 
 
 @dataclass

@@ -15,6 +15,7 @@ from nnviz.views.blocks import (
     Span,
     Text,
     TextBox,
+    TextStyle,
     ValueChange,
 )
 from nnviz.views.fields import Field, choice, spelled
@@ -88,8 +89,8 @@ class Box(Block):
 
     # Blocks.
 
-    def text(self, markdown: str) -> None:
-        self.add(Text(markdown))
+    def text(self, markdown: str, style: TextStyle = "text") -> None:
+        self.add(Text(markdown, style))
 
     def caption(self, markdown: str) -> None:
         self.add(Text(markdown, "caption"))

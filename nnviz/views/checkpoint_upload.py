@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from nnviz.core.errors import UserError
+from nnviz.core.errors import UserError, naming_file
 from nnviz.core.listing import listed
 from nnviz.files.checkpoints.onnx_parts import UploadedParts, is_data, plain_name
 from nnviz.files.checkpoints.reading import FoundLayers, scan
@@ -49,10 +49,8 @@ def read_upload(uploads: Uploads, data: bytes, name: str) -> Upload:
         files = files | {name: data}
         return Upload(name, Incomplete(None, files, []), sum(map(len, files.values())))
     if run_file.is_run(data):
-        try:
+        with naming_file(name):
             return Upload(name, run_file.decode(data), 2 * len(data))  # Its weights are copied.
-        except UserError as error:
-            raise UserError(f"{name}: {error}") from None
     return _checkpoint(data, name, files)
 
 

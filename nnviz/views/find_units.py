@@ -12,7 +12,7 @@ from nnviz.display.finder import Findings, find_units
 from nnviz.display.properties import TEXT_PROPERTIES
 from nnviz.display.scene import NO_NAMES, Names, Position
 from nnviz.display.text import in_words
-from nnviz.views.blocks import Panel, Text, TextBox
+from nnviz.views.blocks import Panel, TextBox
 from nnviz.views.box import Box
 from nnviz.views.link import Link
 from nnviz.views.markdown import plain
@@ -43,7 +43,7 @@ def show(box: Box, subject: Searchable) -> None:
         wanted = _property(box.row(align="bottom"), subject)
         found = find_units(trace, wanted, tokens=subject.tokens, row=where.row)
     except UserError as error:
-        box.add(Text(plain(str(error)), "info"))
+        box.text(plain(str(error)), "info")
         quantity = subject.quantity or next(iter(trace.quantities(where)))
         box.add(Panel("found", _open_unit(subject, unit, quantity, None)))
         return

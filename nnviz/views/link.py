@@ -1,6 +1,6 @@
 """A page's link, which holds all of its state."""
 
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from typing import Any, Literal, NamedTuple
 from urllib.parse import urlencode
 
@@ -12,19 +12,8 @@ PLAYER_KEYS = ("t", "unit", "layer", "reverse", "row", "why")
 # These keys say where someone is looking, and change no number. Undo leaves them alone.
 BROWSING_KEYS = (
     *PLAYER_KEYS,
-    *(
-        "rank",
-        "units",
-        "queries",
-        "tab",
-        "numbers",
-        "column",
-        "language",
-        "state",
-        "part",
-        "explain",
-        "stretches",
-    ),
+    *("rank", "units", "queries", "stretches", "part", "explain"),
+    *("tab", "numbers", "column", "language", "state"),
     *("force_what", "force_to", "force_value", "force_units", "force_steps"),
     *("colour", "find", "find_column", "pattern", "marked"),
     *("variant", "sheet_steps", "sheet_from"),
@@ -57,6 +46,10 @@ class Link:
 
     def text(self, key: str) -> str:
         return self.values.get(key, "")
+
+    def only(self, keys: Iterable[str]) -> dict[str, str]:
+        """Those of these keys that the link has, with their values."""
+        return {key: self.values[key] for key in keys if key in self.values}
 
     def get(self, field: Field) -> Any:
         """The field's value. A bad one is named in a notice and gives way to the default."""
@@ -127,6 +120,9 @@ class Link:
 
     def inform(self, sentence: str) -> None:
         self.notices.append(Notice("info", sentence))
+
+    def offer_undo(self, sentence: str) -> None:
+        self.notices.append(Notice("undo", sentence))
 
     @property
     def too_long(self) -> bool:

@@ -115,6 +115,19 @@ PAGES = {
 }
 
 
+def window_title(page: str) -> str:
+    return "nnviz" if page == "home" else f"{PAGES[page].title} · nnviz"
+
+
+def heading_of(page: str) -> str:
+    return PAGES[page].about if page == "home" else PAGES[page].title
+
+
+def page_in(path: str) -> str:
+    """The part of an address's path that names the page, in the app or on a site."""
+    return path.removesuffix("index.html").strip("/").rpartition("/")[2]
+
+
 def menu_html(current: str, address_of: Callable[[str], str]) -> str:
     """The menu as a bar of links. Each has its page's name in `data-page`, for a host to follow."""
 

@@ -19,7 +19,7 @@ class Question(NamedTuple):
     label: str
     opens: Keys  # This is a whole link.
     answer: str  # The names in its braces are filled in by the page.
-    evidence: Callable[[Any], str]  # It takes whatever its page measures on.
+    evidence: Callable[..., str]  # It takes whatever its page measures on.
     tries: Mapping[str, Keys] = {}  # Each is a button that sets some keys.
     is_wide: bool = False  # Its evidence then stands below the answer, and not beside it.
 
@@ -48,7 +48,7 @@ class Questions(NamedTuple):
                     row.button(question.label, jumping({"question": name, **question.opens}))
         return chosen
 
-    def answer(self, view: View, question: Question, subject: Any, **words: Any) -> None:
+    def answer(self, view: View, question: Question, *subject: Any, **words: Any) -> None:
         # What stands as the question or its buttons left it is nobody's own work.
         offered = [
             pair for keys in (question.opens, *question.tries.values()) for pair in keys.items()
@@ -68,7 +68,7 @@ class Questions(NamedTuple):
                 is_lossless = not set(keys) & set(view.by_hand)
                 look = "primary" if is_set else "secondary"
                 row.button(label, setting(keys), look=look, removes=is_lossless)
-        evidence.add(Panel("evidence", question.evidence(subject)))
+        evidence.add(Panel("evidence", question.evidence(*subject)))
 
     def _holds(self, link: Link, key: str, value: Any) -> bool:
         usual = spelled(self.usual.get(key, ""))

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from html import escape
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from nnviz.views.blocks import Code, Text
+from nnviz.views.blocks import Code
 from nnviz.views.box import Box
 from nnviz.views.link import LONGEST_LINK, Link
-from nnviz.views.menu import PAGES
+from nnviz.views.menu import PAGES, page_in
 
 TITLE = "Link to this view"
 
@@ -32,7 +32,7 @@ def for_the_room(url: str) -> str:
 def embed_snippet(url: str) -> str:
     source = _without(url, "present", "embed", then=[("embed", "1")])
     # A screen reader tells the frames of a course page apart by their titles.
-    page = PAGES.get(urlsplit(url).path.removesuffix("index.html").strip("/").rpartition("/")[2])
+    page = PAGES.get(page_in(urlsplit(url).path))
     title = f"{page.title} in nnviz" if page else "nnviz"
     size = 'width="100%" height="720" style="border:0"'
     return f'<iframe src="{escape(source)}" title="{title}" {size}></iframe>'
@@ -59,7 +59,8 @@ def words(url: str, copied: bool, for_a_class: str) -> Box:
             f"At {len(url):,} characters this link is past {LONGEST_LINK:,}, and may be cut short "
             "on its way. Share the saved module from the Download tab instead."
         )
-    box.blocks += [Text(each, "warning") for each in warnings]
+    for warning in warnings:
+        box.text(warning, "warning")
     box.text("For the picture alone, paste this in a course page:")
     box.add(Code(embed_snippet(url)))
     box.caption("A static site shows it at once if you list the link for `nnviz site --links`.")

@@ -151,7 +151,7 @@ class View:
             if not (key in ("edit", "force", "silence") and key in link)
         ]
         if replaced:
-            link.notices.append(Notice("undo", f"That replaced your {', '.join(replaced)}."))
+            link.offer_undo(f"That replaced your {', '.join(replaced)}.")
 
     # What follows is for a page's `show`.
 

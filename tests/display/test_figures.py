@@ -95,5 +95,13 @@ def test_what_cannot_be_drawn_says_why(call, words):
         call()
 
 
+@pytest.mark.parametrize("row", [1.0, np.int64(1), True])
+def test_any_number_that_passes_for_a_row_opens_that_row(row):
+    trace = TRACES["conv"]()
+    assert nnviz.plot(trace, row=row).to_json() == nnviz.plot(trace, row=1).to_json()
+    mamba = nnviz.Mamba(6, seed=0).trace(X)
+    np.testing.assert_equal(dict(mamba.of_channels(row, [0])), dict(mamba.of_channels(1, [0])))
+
+
 def test_a_trace_without_a_picture_falls_back_to_its_repr():
     assert nnviz.ReLU().trace([1])._repr_html_() is None

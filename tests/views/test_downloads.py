@@ -45,6 +45,12 @@ def test_an_exported_layer_names_its_forces_and_edits():
     assert "Forced: forget gate = 0, units 1–2, steps 9–11. Values edited by hand: 1." in page
 
 
+@pytest.mark.parametrize("page", ["attention", "linear_attention"])
+def test_an_exported_force_calls_a_head_a_head(page):
+    view = opened(f"{page}?embed_dim=4&num_heads=2&tab=download&force=read:0:0-0:1-1:1:0")
+    assert "read = 0, unit 0, step 1, head 1." in download(view, "Player as one HTML file").make()
+
+
 def answers(view):
     """The key's results by section and name."""
     found = {}

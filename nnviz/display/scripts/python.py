@@ -25,6 +25,7 @@ from nnviz.display.scripts.program import (
     split_arguments,
     wrapped,
 )
+from nnviz.display.tables import as_npz
 
 
 def constructor(name: str, options: Options) -> str:
@@ -130,7 +131,7 @@ def _weights(program: Program, array: _ArrayWriter, files: Files, loaded: str) -
     lines = []
     before, after = ("model.load_state_dict(", ")") if program.parts else ("weights = ", "")
     if not fits_inline(program.weights.values()):
-        files["weights.npz"] = partial(_written, np.savez, **program.weights)
+        files["weights.npz"] = partial(as_npz, program.weights)
         lines = [f"{before}{loaded}{after}"]
     elif program.weights:
         lines = [before + "{"]
@@ -146,14 +147,14 @@ def _inputs(program: Program, array: _ArrayWriter, files: Files, conversion: str
         if fits_inline([values]):
             lines += array(f"{name} = ", values, "", "")
         else:
-            files[f"{name}.npy"] = partial(_written, np.save, values)
+            files[f"{name}.npy"] = partial(_as_npy, values)
             lines.append(f"{name} = " + conversion.format(f'np.load("{name}.npy")'))
     return lines
 
 
-def _written(save: Callable[..., None], /, *arrays: Array, **named: Array) -> bytes:
+def _as_npy(array: Array) -> bytes:
     file = io.BytesIO()
-    save(file, *arrays, **named)
+    np.save(file, array)
     return file.getvalue()
 
 

@@ -5,7 +5,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from nnviz.core.errors import UserError
+from nnviz.core.errors import naming_file
 from nnviz.files.signals.table import ReadOptions, Signal
 from nnviz.files.source import Source
 
@@ -47,10 +47,8 @@ def read_signal(
 
 def signal_from_bytes(data: bytes, name: str, **keywords: Any) -> Signal:
     """The same for an upload, without warnings. `name` only heads a message."""
-    try:
+    with naming_file(name):
         return _read(Source(data), ReadOptions(**keywords))
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
 
 
 def _read(source: Source, options: ReadOptions) -> Signal:

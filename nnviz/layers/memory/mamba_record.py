@@ -75,9 +75,7 @@ class MambaRecord(MemoryRecord):
         >>> Mamba(8, seed=0).trace(np.ones((1, 5, 8))).of_channels(0, [3, 4])["memory"].shape
         (5, 2, 16)
         """
-        count = self.options.channels
-        if row not in range(self.batch):
-            raise UserError(f"There is no row {row!r}: the batch has {self.batch}, from 0.")
+        row, count = self.checked_row(row), self.options.channels
         if np.ndim(channels) != 1 or not set(channels) <= set(range(count)):
             raise UserError(
                 f"channels must be a list of some of 0 to {count - 1}, not {channels!r:.60}."

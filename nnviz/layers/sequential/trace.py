@@ -13,7 +13,7 @@ from nnviz.display.figure import Figure
 from nnviz.display.mixing import Mixing
 from nnviz.display.scene import NO_NAMES, Names, Place, Position, Scene
 from nnviz.display.tables import Values
-from nnviz.display.trace import Axes, AxisNames, listed
+from nnviz.display.trace import Axes, AxisNames, table_part
 from nnviz.layers.feedforward_trace import (
     FeedforwardTrace,
     channels_first,
@@ -131,7 +131,7 @@ class SequentialTrace(ScriptedTrace):
     def table(self) -> list[Values]:
         (given, returned), names = super().table(), self._names_between()
         between = [
-            listed("layer_output", layer.output, names[index + 1], index)
+            table_part("layer_output", layer.output, names[index + 1], index)
             for index, layer in enumerate(self.inner_layers())
         ]
         return [given, *between, returned]

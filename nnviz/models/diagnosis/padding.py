@@ -11,6 +11,7 @@ import numpy as np
 
 from nnviz.core.arrays import Array
 from nnviz.core.hooks import GateEvent
+from nnviz.core.listing import counted
 from nnviz.models.diagnosis.batch import Batch
 from nnviz.models.diagnosis.bench import ANSWER, Bench, size_of
 from nnviz.models.diagnosis.findings import CannotTell, Finding
@@ -25,7 +26,6 @@ from nnviz.models.diagnosis.leaks import (
     located,
     tried,
 )
-from nnviz.models.pictures.rows import counted
 from nnviz.models.recorder import OUTPUT
 
 _NUDGE = 1e-3  # A share of the input's size, which only a test for the exact value would notice.

@@ -11,6 +11,7 @@ from html import escape
 import numpy as np
 
 from nnviz.core.arrays import Array
+from nnviz.core.listing import counted
 from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.experiments.timing import Timing
 from nnviz.models.pictures import rows, thumbnail
@@ -95,7 +96,7 @@ def _times(timing: Timing | None) -> str:
 def _unlisted(kinds: Sequence[str]) -> str:
     if not kinds:
         return ""
-    calls = rows.counted(len(kinds), "call")
+    calls = counted(len(kinds), "call")
     return (
         f'<small class="nv-unlisted">Not listed: {calls} of {escape(kinds[0])}, which does nothing '
         "in eval mode.</small>"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from html import escape
 
 from nnviz.core.arrays import Array
+from nnviz.core.listing import counted
 from nnviz.models.structure.clocks import Clock
 
 MOST_TOKENS = 2000
@@ -38,10 +39,6 @@ def on_own_axis(content: str, clock: Clock, legend: str = "") -> str:
 
 def on_no_axis(content: str) -> str:
     return f'<div class="nv-strip nv-untimed">{content}</div>'
-
-
-def counted(count: int, word: str) -> str:
-    return f"{count:,} {word}{'' if count == 1 else 's'}"
 
 
 def clipped(text: str, most: int) -> str:

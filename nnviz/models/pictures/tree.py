@@ -7,6 +7,7 @@ from itertools import groupby
 
 import numpy as np
 
+from nnviz.core.listing import counted
 from nnviz.models.pictures import rows, thumbnail
 from nnviz.models.record import RunRecord
 from nnviz.models.recorder import module_name
@@ -56,12 +57,12 @@ class Tree:
 
     def _block_row(self, block: RunLayer) -> str:
         name = f'<span title="{escape(block.title)}"><b>{self._short_name(block)}</b></span>'
-        name += f"<small>{rows.counted(block.parameters, 'parameter')}</small>"
+        name += f"<small>{counted(block.parameters, 'parameter')}</small>"
         detail = f"{escape(block.kind)} {rows.shape_of(block.output)}"
         return rows.row_html(name, detail, self._strip(block), self._placing(block), "summary")
 
     def _layer_row(self, index: int, layer: RunLayer) -> str:
-        title, count = escape(layer.title), rows.counted(layer.parameters, "parameter")
+        title, count = escape(layer.title), counted(layer.parameters, "parameter")
         about = f"{layer.title}: {layer.kind}, with {count}. {self.roles.get(layer.name, '')}"
         name = f'<button title="{escape(about)}"><b>{self._short_name(layer)}</b></button>'
         name += f"<small>{count}</small>" if self.has_tools and layer.parameters else ""
@@ -94,9 +95,7 @@ class Tree:
             # A table, such as of positions, may have steps that do not come from the input.
             time = "no time" if values.size in (1, *clock.shape) else "not along the input"
             time = time if clock.is_exact else "steps not known"
-            return rows.on_no_axis(
-                f"{image}<small>{rows.counted(values.size, 'value')}, {time}</small>"
-            )
+            return rows.on_no_axis(f"{image}<small>{counted(values.size, 'value')}, {time}</small>")
         bands = thumbnail.banded(values)
         if clock.homes is None:
             return rows.on_own_axis(

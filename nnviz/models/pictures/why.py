@@ -5,6 +5,7 @@ from itertools import takewhile
 
 import numpy as np
 
+from nnviz.core.listing import counted
 from nnviz.models.experiments.findings import (
     BLANK,
     CAVEAT,
@@ -17,7 +18,7 @@ from nnviz.models.experiments.findings import (
     Trial,
 )
 from nnviz.models.pictures.answer import bars, headline, short, written
-from nnviz.models.pictures.rows import counted, full_bar
+from nnviz.models.pictures.rows import full_bar
 from nnviz.models.pictures.shares import shares_card
 from nnviz.models.prediction import Prediction
 from nnviz.models.record import RunRecord

@@ -29,7 +29,7 @@ class OpenRow:
     tokens: Sequence[str]
 
 
-def three_roles(bench: OpenRow) -> str:
+def three_roles(opened: OpenRow) -> str:
     rows = [
         ("query", "what a token looks for", "W<sub>q</sub>·x + b<sub>q</sub>"),
         ("key", "what it can be found by", "W<sub>k</sub>·x + b<sub>k</sub>"),
@@ -38,7 +38,7 @@ def three_roles(bench: OpenRow) -> str:
     return table(["each token's", "is", "made by"], rows)
 
 
-def by_width(bench: OpenRow) -> str:
+def by_width(opened: OpenRow) -> str:
     rows = []
     for width in 4, 16, 64, 256:
         bare, scaled = (trials.sharpness(width, each) for each in (False, True))
@@ -48,8 +48,8 @@ def by_width(bench: OpenRow) -> str:
     return table(heads, rows)
 
 
-def by_heads(bench: OpenRow) -> str:
-    options, steps = bench.layer.options, len(bench.x)
+def by_heads(opened: OpenRow) -> str:
+    options, steps = opened.layer.options, len(opened.x)
     divisors = [n for n in range(1, options.embed_dim + 1) if options.embed_dim % n == 0]
     counts = sorted(sorted(divisors, key=lambda n: abs(math.log(n / options.num_heads)))[:4])
     rows = []
@@ -63,11 +63,11 @@ def by_heads(bench: OpenRow) -> str:
     return table(heads, rows, lit=counts.index(options.num_heads))
 
 
-def leaks(bench: OpenRow) -> str:
-    moved = trials.moved_by_last_token(bench.layer, bench.x, bench.masks)
-    names = [_cut(each) for each in bench.tokens[-_MOST_TOKENS:]]
+def leaks(opened: OpenRow) -> str:
+    moved = trials.moved_by_last_token(opened.layer, opened.x, opened.masks)
+    names = [_cut(each) for each in opened.tokens[-_MOST_TOKENS:]]
     moves = table(["", *names], [("moves by", *map(number, moved[-_MOST_TOKENS:]))])
-    earlier, last = moved[:-1], f"“{escape(bench.tokens[-1][:20])}”"
+    earlier, last = moved[:-1], f"“{escape(opened.tokens[-1][:20])}”"
     verdict = "<b>No earlier output moves.</b>"
     if (earlier > 1e-6).any():
         verdict = "<b>Earlier outputs move, so they see the future.</b>"
@@ -78,12 +78,12 @@ def leaks(bench: OpenRow) -> str:
     )
 
 
-def shuffling(bench: OpenRow) -> str:
+def shuffling(opened: OpenRow) -> str:
     def moved(sinusoidal: bool = False, rotary: bool = False) -> str:
-        if rotary and bench.layer.head_dim % 2:
+        if rotary and opened.layer.head_dim % 2:
             return "needs an even head width"
-        layer = trials.changed(bench.layer, rotary=rotary)
-        return number(trials.moved_by_shuffling(layer, bench.bare, sinusoidal), 3)
+        layer = trials.changed(opened.layer, rotary=rotary)
+        return number(trials.moved_by_shuffling(layer, opened.bare, sinusoidal), 3)
 
     rows = [
         ("none", moved()),
@@ -93,61 +93,43 @@ def shuffling(bench: OpenRow) -> str:
     return table(["positions, with no mask", "a shuffle moves a token's output by up to"], rows)
 
 
-def cache(bench: OpenRow) -> str:
+def cache(opened: OpenRow) -> str:
     """Boxes that appear as the player steps."""
-    width, steps = bench.layer.options.embed_dim, len(bench.x)
+    width, steps = opened.layer.options.embed_dim, len(opened.x)
     state = sum(each.size for each in LSTM(1, width).zero_states(1).values())
-
-    def during(first: int, last: int, html: str) -> str:
-        return only_at(range(first, last + 1), html)
-
     pairs = "".join(
-        during(step, steps - 1, f'<span class="nv-kept">k v<small>{_cut(token)}</small></span>')
-        for step, token in enumerate(bench.tokens[: 2 * _MOST_TOKENS])
+        only_at(range(step, steps), f'<span class="nv-kept">k v<small>{_cut(token)}</small></span>')
+        for step, token in enumerate(opened.tokens[: 2 * _MOST_TOKENS])
     )
-    pairs += during(2 * _MOST_TOKENS, steps - 1, "…") if steps > 2 * _MOST_TOKENS else ""
-    counts = "".join(during(step, step, f"{2 * width * (step + 1):,}") for step in range(steps))
+    pairs += only_at(range(2 * _MOST_TOKENS, steps), "…") if steps > 2 * _MOST_TOKENS else ""
+    counts = at_each_step(f"{2 * width * (step + 1):,}" for step in range(steps))
+    in_one_state = '<span class="nv-kept">h c<small>all</small></span>'
     rows = [
         ("attention", pairs, f"<b>{counts}</b>", f"{2 * width * 1000:,}"),
-        (
-            "an LSTM",
-            '<span class="nv-kept">h c<small>all</small></span>',
-            f"<b>{state:,}</b>",
-            f"{state:,}",
-        ),
+        ("an LSTM", in_one_state, f"<b>{state:,}</b>", f"{state:,}"),
     ]
     return table([f"{width} wide", "keeps", "numbers now", "after 1,000"], rows)
 
 
-def residual_and_norm(bench: OpenRow) -> str:
+def residual_and_norm(opened: OpenRow) -> str:
     """The player's token through both orders, beside what each order does to a deep stack."""
 
     def norm(x: Array) -> Array:
         return standardised(x, (1,), 1e-5, centre=True)[0]
 
-    x, layer = bench.x, trials.changed(bench.layer)
-    change = layer(x, **bench.masks)[0]
+    x, layer = opened.x, trials.changed(opened.layer)
+    change = layer(x, **opened.masks)[0]
     stages = {
         "x": x,
         "attention(x)": change,
         "after: norm(x + attention(x))": norm(x + change),
-        "first: x + attention(norm(x))": x + layer(norm(x), **bench.masks)[0],
+        "first: x + attention(norm(x))": x + layer(norm(x), **opened.masks)[0],
     }
-
-    def by_step(values: Array) -> str:
-        return at_each_step(map(number, values))
-
-    units = range(min(2, x.shape[1]))
-    token = table(
-        ["this query", *(f"unit {unit}" for unit in units), "mean", "spread"],
-        [
-            (
-                name,
-                *map(by_step, [*values.T[: len(units)], values.mean(axis=1), values.std(axis=1)]),
-            )
-            for name, values in stages.items()
-        ],
-    )
+    units, rows = range(min(2, x.shape[1])), []
+    for name, values in stages.items():
+        columns = [*values.T[: len(units)], values.mean(axis=1), values.std(axis=1)]
+        rows.append((name, *(at_each_step(map(number, column)) for column in columns)))
+    token = table(["this query", *(f"unit {unit}" for unit in units), "mean", "spread"], rows)
     deep = table(
         [f"after {trials.DEPTH} random blocks", "size", "tokens still differ", "gradient"],
         [(name, *map(_size, each)) for name, each in trials.through_depth().items()],
@@ -155,8 +137,8 @@ def residual_and_norm(bench: OpenRow) -> str:
     return f'<div class="nv-evidence-pair">{token}{deep}</div>'
 
 
-def _cut(token: str, most: int = 10) -> str:
-    return escape(token if len(token) <= most else f"{token[: most - 1]}…")
+def _cut(token: str) -> str:
+    return escape(token if len(token) <= 10 else f"{token[:9]}…")
 
 
 def _size(value: float) -> str:

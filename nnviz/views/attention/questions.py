@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from nnviz.core.listing import counted
 from nnviz.layers.attention.options import MultiheadAttentionOptions
 from nnviz.learn.attention_presets import SENTENCE
 from nnviz.views.attention import evidence
@@ -58,10 +59,7 @@ _BY_NAME = {
         "**More heads add no parameters.** The same projections are cut into narrower slices, and "
         "each slice gets a map of its own. The player's menu opens each head.",
         evidence.by_heads,
-        {
-            f"{count} head{'s' * (count > 1)}": {"embed_dim": 12, "num_heads": count}
-            for count in (1, 3, 6)
-        },
+        {counted(count, "head"): {"embed_dim": 12, "num_heads": count} for count in (1, 3, 6)},
     ),
     "mask": Question(
         "Masks",

@@ -144,7 +144,7 @@ def chosen_input(view: View) -> dict[str, str]:
     """The keys of the input if the visitor chose its signal, so that a change can keep them."""
     if "signal" not in view.by_hand:
         return {}
-    return {key: view.link.text(key) for key in INPUT_KEYS if key in view.link}
+    return view.link.only(INPUT_KEYS)
 
 
 def credit_of(name: str) -> str:
@@ -221,9 +221,14 @@ def _own_table(view: View, box: Box, longest: int) -> Chosen | None:
             f"This shows rows {used[0]:,} to {used[-1]:,} of {rows:,}{thinned}. "
             "Length and Start, in the sidebar, choose others.",
         )
-    columns = table.columns(view, signal)
     return Chosen(
-        signal.values, signal.names, stretch, "", signal.times, [], left_out, is_cut, columns
+        signal.values,
+        signal.names,
+        stretch,
+        labels=signal.times,
+        left_out=left_out,
+        is_cut=is_cut,
+        table_columns=table.columns(view, signal),
     )
 
 

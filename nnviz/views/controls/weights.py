@@ -20,7 +20,7 @@ from nnviz.views.controls.options import HALF_WIDTH
 from nnviz.views.controls.signal import INPUT_KEYS, chosen_input
 from nnviz.views.fields import Field, choice, whole
 from nnviz.views.layer.edits import drop_edits
-from nnviz.views.link import Link, Notice
+from nnviz.views.link import Link
 from nnviz.views.recall.preset import recall_preset
 from nnviz.views.uploads import PRIVATE
 from nnviz.views.view import View
@@ -135,7 +135,7 @@ def settle(
     if preset and fitted(layer, options, preset) is None:
         edits = ", and your edits are set aside" if drop_edits(link, of_input=False) else ""
         text = f"“{preset.title}” does not fit these options, so the weights are now random{edits}."
-        link.notices.append(Notice("undo", text))
+        link.offer_undo(text)
         link.put({"weights": RANDOM})
 
 

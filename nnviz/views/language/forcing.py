@@ -8,13 +8,13 @@ import numpy as np
 
 from nnviz.core.hooks import Force
 from nnviz.display import markup
-from nnviz.display.forces import described, idle_reasons
+from nnviz.display.forces import described_in, idle_reasons
 from nnviz.display.scene import Position
 from nnviz.display.text import in_words, visible
 from nnviz.learn.language.gallery import Gallery
 from nnviz.learn.language.measures import EVERY_STEP, PAUSES, narration_pauses
 from nnviz.learn.language.reading import Reading
-from nnviz.views.blocks import Panel, Text
+from nnviz.views.blocks import Panel
 from nnviz.views.box import Box
 from nnviz.views.language.scene import character_name
 from nnviz.views.layer import what_if_tab
@@ -72,7 +72,7 @@ def summary(reading: Reading, free: Reading) -> str:
     """Markdown that says what is forced, and the two effects that are easiest to grasp."""
     (first, *others), trace = reading.forces, reading.trace
     more = f", and {len(others)} more" if others else ""
-    said = f"**Forced:** {described(first, trace.steps, trace.places)}{more}."
+    said = f"**Forced:** {described_in(trace, first)}{more}."
     if len(idle := idle_reasons(reading.forces, trace)) == len(reading.forces):
         return f"{said} {idle[0]}"
     if (before := closing_chance(free)) > 0:
@@ -95,7 +95,7 @@ def show_tab(box: Box, reading: Reading, free: Reading, unit: int) -> None:
         return
     what_if_tab.unforce_buttons(box.row(), trace, reading.forces)
     for reason in (idle := idle_reasons(reading.forces, trace)):
-        box.add(Text(reason, "info"))
+        box.text(reason, "info")
     if len(idle) < len(reading.forces):
         box.add(Panel("changes", _changes(reading, free)))
 

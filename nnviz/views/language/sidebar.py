@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 from functools import lru_cache
 
-from nnviz.core.errors import UserError
+from nnviz.core.errors import UserError, naming_file
 from nnviz.display.text import visible
 from nnviz.files.kinds import Purpose, expect
 from nnviz.learn.language.characters import plain_form, tidied
@@ -35,12 +35,10 @@ _EXAMPLES = (
 def _read(data: bytes, name: str) -> Upload:
     if len(data) > _LARGEST_FILE * 2**20:
         raise UserError(f"{name} is over {_LARGEST_FILE} MB, and no character model is so large.")
-    try:
+    with naming_file(name):
         expect(data, Purpose.MODULE)
         limits.check_saved_module(data)
         return Upload(name, CharacterModel.from_bytes(data), len(data))
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
 
 
 def _switch_model(link: Link, name: str) -> None:

@@ -34,9 +34,7 @@ class LayerPage:
     relatives: Sequence[type[Layer[Any]]] = ()  # The page's `cell` key chooses among these too.
     offers_zeros: bool = False  # The input can then get unequal padding, as a causal layer's does.
     watch: str = ""  # A layer with no weights has no preset to say where to look.
-    sources: Mapping[str, ExtraInput] = field(
-        default_factory=dict
-    )  # These add to the usual signals.
+    sources: Mapping[str, ExtraInput] = field(default_factory=dict)  # Besides the usual signals.
     longest: int = limits.STEPS
     hidden: Sequence[str] = ()  # These options get no control, and are still read from the link.
 

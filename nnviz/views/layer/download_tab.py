@@ -9,7 +9,7 @@ from nnviz.core.errors import UserError
 from nnviz.core.loading import to_bytes
 from nnviz.display.abilities import Picture
 from nnviz.display.export import Pictures, check_exportable, page_html
-from nnviz.display.forces import described
+from nnviz.display.forces import described_in
 from nnviz.display.scene import Position
 from nnviz.display.tables import as_csv, as_npz, check_csv
 from nnviz.display.trace import Trace
@@ -93,8 +93,7 @@ def _player_file(
 
 def _changes(run: LayerRun, whose: str) -> list[str]:
     """An exported page must not pass for what the layer does when left alone."""
-    steps, places = run.trace.steps, run.trace.places
-    said = [f"Forced{whose}: {described(force, steps, places)}." for force in run.forces]
+    said = [f"Forced{whose}: {described_in(run.trace, force)}." for force in run.forces]
     return [*said, f"Values edited by hand{whose}: {len(run.edits)}."] if run.edits else said
 
 

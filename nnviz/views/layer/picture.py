@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from nnviz.core.listing import counted
 from nnviz.core.loading import to_bytes
 from nnviz.display.abilities import Picture, Scripted, Units, Worksheet
 from nnviz.display.figure import Figure
@@ -16,7 +17,7 @@ from nnviz.display.trace import Trace
 from nnviz.layers.recurrent.saturation import MOSTLY
 from nnviz.learn.presets import Preset
 from nnviz.views import find_units, projector
-from nnviz.views.blocks import Panel, Text
+from nnviz.views.blocks import Panel
 from nnviz.views.box import Box
 from nnviz.views.controls.signal import SIGNAL_TITLES
 from nnviz.views.fields import choice, switch
@@ -80,13 +81,13 @@ def above_the_player(view: View, run: LayerRun) -> Box:
             f"Your data saturates {share:.0%} of the gates, so it is far larger than these weights "
             "expect. Scale it as in training, or choose a Scaling in the sidebar."
         )
-        box.add(Text(warning, "warning"))
+        box.text(warning, "warning")
     if view.link.too_long:
         warning = (
             f"This view's link is longer than {LONGEST_LINK:,} characters, and may be cut short "
             "when it is sent. Share the saved module instead; Inspect opens it."
         )
-        box.add(Text(warning, "warning"))
+        box.text(warning, "warning")
         box.download(
             "Download the saved module", partial(to_bytes, run.module), "module.safetensors"
         )
@@ -124,7 +125,7 @@ def layer_tabs(
 def watch_words(link: Link, run: LayerRun) -> str:
     if run.edits or run.forces:
         counts = (len(run.edits), "edited value"), (len(run.forces), "forced gate")
-        changed = " and ".join(f"{n} {word}{'s' if n > 1 else ''}" for n, word in counts if n)
+        changed = " and ".join(counted(n, word) for n, word in counts if n)
         if not isinstance(run.trace, Units):
             return f"**Changed:** {changed}."
         idle = idle_reasons(run.forces, run.trace)

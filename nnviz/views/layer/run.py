@@ -18,7 +18,7 @@ from nnviz.learn.presets import Preset
 from nnviz.views.controls.signal import INPUT_KEYS, Chosen
 from nnviz.views.layer.edits import INPUT, Editor, drop_edits
 from nnviz.views.layer.forces import read_forces
-from nnviz.views.link import Link, Notice, choices_in
+from nnviz.views.link import Link, choices_in
 from nnviz.views.view import View
 
 # A change of these keys puts other samples at each step. A longer stretch only adds some.
@@ -87,7 +87,7 @@ def _keep_edits_meaning(view: View) -> None:
         # An edited sample belongs to its signal, and must not override the next one.
         is_same = all(changed.text(key) == link.text(key) for key in _SOURCE_KEYS)
         if not (is_same and uploads.get("signal") is table) and drop_edits(changed, of_input=True):
-            changed.notices.append(Notice("undo", "That replaced your edits of the input."))
+            changed.offer_undo("That replaced your edits of the input.")
 
     if "edit" in link:
         link.followers.append(follow)

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import counted
 from nnviz.display.scripts.python import constructor
 from nnviz.layers.layer import Layer
 from nnviz.learn.prepare import Prepared
@@ -17,7 +18,7 @@ from nnviz.views.fields import choice, whole
 from nnviz.views.layer import zero_padding
 from nnviz.views.layer.catalog import LayerPage
 from nnviz.views.layer.run import LayerRun
-from nnviz.views.link import Link, Notice, jumping
+from nnviz.views.link import Link, jumping
 from nnviz.views.view import View
 
 # The page says this itself, where the visitor can see it.
@@ -86,7 +87,7 @@ def read_layer(
     uploaded = link.text("weights") == weights.UPLOAD
     if uploaded and link.text("signal") == "upload" and width and values[width] != present:
         link.warn(
-            f"Your layer takes {values[width]} channel{'' if values[width] == 1 else 's'} and your "
+            f"Your layer takes {counted(values[width], 'channel')} and your "
             f"data has {present}, so this is not what it sees in your model. Check the picked "
             "columns. If other layers come first, save their output as .npy and upload that, or "
             "capture the whole model."
@@ -112,12 +113,9 @@ def _chosen_layer(view: View, page: LayerPage) -> type[Layer[Any]]:
         if not fits and kept != weights.RANDOM:
             link.put({"weights": weights.RANDOM})
             text = f"Those weights do not fit a {layer.__name__}, so these are random."
-            edits = (
-                " Your edits and forced gates are set aside."
-                if {"edit", "force"} & {*view.by_hand}
-                else ""
-            )
-            link.notices.append(Notice("undo", text + edits))
+            if {"edit", "force"} & {*view.by_hand}:
+                text += " Your edits and forced gates are set aside."
+            link.offer_undo(text)
 
     titles = {name: layer.__name__ for name, layer in page.choices.items()}
     field = choice("cell", "Cell", "The kind of cell in the layer.", titles)

@@ -8,10 +8,9 @@ from nnviz.core.hooks import Force
 from nnviz.core.options import Spec
 from nnviz.display.abilities import Forceable
 from nnviz.display.difference import difference_timeline, parting_step
-from nnviz.display.forces import described, forcing_of, idle_reasons
+from nnviz.display.forces import described_in, forcing_of, idle_reasons
 from nnviz.display.scene import Position
 from nnviz.display.trace import Trace
-from nnviz.views.blocks import Text
 from nnviz.views.box import Box, Ends
 from nnviz.views.fields import Field
 from nnviz.views.layer.forces import MOST_FORCES, change_forces, force_text
@@ -31,7 +30,7 @@ def show(view: View, box: Box, run: LayerRun, where: Position) -> None:
         force_form(box.row(align="bottom"), run.trace, run.forces, where, (early, early + 2))
     idle = idle_reasons(run.forces, run.trace, row_length(run, where))
     for reason in idle:
-        box.add(Text(reason, "info"))
+        box.text(reason, "info")
     if run.edits or len(idle) < len(run.forces):
         _comparison(view, box, run, where)
     elif not idle:
@@ -50,9 +49,8 @@ def row_length(run: LayerRun, where: Position) -> int:
 
 def unforce_buttons(row: Box, trace: Trace, forces: Sequence[Force]) -> None:
     for force in dict.fromkeys(forces):
-        forced = forcing_of(trace)
         row.button(
-            f"✕ {described(force, trace.steps, forced.places, forced.place_word)}",
+            f"✕ {described_in(trace, force)}",
             partial(change_forces, remove=[force]),
             key=f"_unforce_{force_text(force).replace(':', '_')}",
             help="Remove this what-if.",

@@ -10,7 +10,6 @@ from nnviz.core.errors import UserError
 from nnviz.display.abilities import Worksheet
 from nnviz.display.scene import Names, Position
 from nnviz.display.worksheet import Sheet
-from nnviz.views.blocks import Text
 from nnviz.views.box import Box
 from nnviz.views.fields import switch, whole
 from nnviz.views.layer.run import LayerRun, traced
@@ -54,7 +53,7 @@ def show(box: Box, run: LayerRun, where: Position) -> None:
     try:
         _offer(box, run, where)
     except UserError as error:
-        box.add(Text(plain(str(error)), "info"))
+        box.text(plain(str(error)), "info")
 
 
 def _pinned(row: Box, key: str, label: str, usual: int, low: int, high: int) -> int:

@@ -76,7 +76,7 @@ def _view_of(state: PageState, inherited: Mapping[str, str]) -> View:
 
 
 def worked_out(step: Step) -> Worked:
-    """Raises Mistakes."""
+    """Raises LessonErrors."""
     found: list[tuple[int, str]] = []
     states = [step.opening, step.revealed]
     for state in states:
@@ -84,10 +84,10 @@ def worked_out(step: Step) -> Worked:
     if (page := step.revealed.page) in SHOWABLE:
         with noting(found, step.controls.number):
             _unknown("control", listed(step.controls), SHOWABLE[page].controls, page)
+    if found:
+        raise LessonErrors(found)
     views = []
     for state in states:
-        if found:
-            raise LessonErrors(found)
         try:
             views.append(_view_of(state, {} if state is step.opening else step.opening.values))
         except UserError as error:
@@ -98,7 +98,7 @@ def worked_out(step: Step) -> Worked:
 
 
 def check(lesson: Lesson) -> None:
-    """Raises Mistakes, with those of every step."""
+    """Raises LessonErrors, with those of every step."""
     found: list[tuple[int, str]] = []
     deadline = time.thread_time() + limits.LESSON_SECONDS
     for step in lesson.steps:

@@ -111,7 +111,7 @@ def _page_view(view: View, step: Step, worked: Worked, predicting: bool) -> View
     if "t" in link:
         # The player has taken over, and it leaves out the keys that are 0.
         written = {key: value for key, value in written.items() if key not in PLAYER_KEYS}
-    own = {key: link.values[key] for key in free if key in link}
+    own = link.only(free)
     link.values = {key: own[key] for key in _OWN_KEYS if key in own} | dict(written) | own
 
     shown = View(link, view.uploads, view.memory, controls, panels, view.presenting)
@@ -145,10 +145,8 @@ def _question(
         return
     chosen, right = worked.choices[answer - 1], _right_choice(worked)
     if not chosen.holds:
-        box.add(Text(f"**Not quite.** {prose(chosen.reply)}", "warning"))
-    box.add(
-        Text(f"**{'Right' if chosen.holds else 'The answer'}.** {prose(right.reply)}", "success")
-    )
+        box.text(f"**Not quite.** {prose(chosen.reply)}", "warning")
+    box.text(f"**{'Right' if chosen.holds else 'The answer'}.** {prose(right.reply)}", "success")
 
 
 def _challenge(box: Box, step: Step, worked: Worked, facts: Facts, restart: Change) -> bool:
@@ -158,7 +156,7 @@ def _challenge(box: Box, step: Step, worked: Worked, facts: Facts, restart: Chan
     for goal in goals:
         box.text(f"{':green[**✓ Met:**]' if goal.holds else '**○ To do:**'} {prose(goal.label)}")
     if all(goal.holds for goal in goals):
-        box.add(Text(f"**Solved.** {prose(scope.filled(step.done.text, '?'))}", "success"))
+        box.text(f"**Solved.** {prose(scope.filled(step.done.text, '?'))}", "success")
         return True
     row = box.row(tight=True)
     if worked.hint:

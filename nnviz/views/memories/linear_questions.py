@@ -19,9 +19,8 @@ def _vector(values: Array) -> str:
     return f"[{', '.join(map(number, values[:_MOST_UNITS]))}{more}]"
 
 
-def both_forms(subject: tuple[LayerRun, int, int]) -> str:
+def both_forms(run: LayerRun, row: int, head: int) -> str:
     """The attention form is worked out here from q, k, v and β alone, and never sees the memory."""
-    run, row, head = subject
     trace, options = run.trace, run.trace.options
     if (
         options.decay
@@ -48,15 +47,12 @@ def both_forms(subject: tuple[LayerRun, int, int]) -> str:
     return table(["", *shown, *more], [("weight = q·k × β", *by_key, *more)]) + table((), forms)
 
 
-def what_is_erased(subject: object) -> str:
+def what_is_erased(*_: object) -> str:
     """The opening story, under each choice of the two options, and then asked for both letters."""
     x, rows = one_hot(tokens_in(f"{PAIRS}, b?"), PAIR_WORDS, len(PAIR_WORDS)), []
-    for name, choice in {
-        "plain": (False, False),
-        "decay": (True, False),
-        "delta": (False, True),
-    }.items():
-        output, _ = LinearAttention.from_weights(LinearAttentionOptions(6, 2, *choice), pairs())(x)
+    for name in "plain", "decay", "delta":
+        options = LinearAttentionOptions(6, 2, decay=name == "decay", delta=name == "delta")
+        output, _ = LinearAttention.from_weights(options, pairs())(x)
         rows.append((name, *map(_reading, output[-2:])))
     return table(["a is 3, b is 7, a is 5", "a? reads", "b? reads"], rows)
 

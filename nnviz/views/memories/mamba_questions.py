@@ -17,8 +17,8 @@ HOLDING = ";".join(
 )
 
 
-def two_gates(subject: tuple[LayerRun, int, int]) -> str:
-    trace = subject[0].trace
+def two_gates(run: LayerRun, row: int, head: int) -> str:
+    trace = run.trace
     logs, rates = trace.parameters["A_log"][0, :_MOST_ENTRIES], trace.A[0, :_MOST_ENTRIES]
     heads = [f"keeps, if A_log = {number(each)}" for each in logs]
     rows = [
@@ -40,8 +40,8 @@ def kernels(run: LayerRun, row: int) -> dict[int, list[float]]:
     return found
 
 
-def same_kernel(subject: tuple[LayerRun, int, int]) -> str:
-    found = kernels(*subject[:2])
+def same_kernel(run: LayerRun, row: int, head: int) -> str:
+    found = kernels(run, row)
     rows = [
         (f"at step {t}", *map(number, each), *["–"] * (_LAGS - len(each)))
         for t, each in found.items()

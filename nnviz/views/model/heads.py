@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from nnviz.core.listing import counted
 from nnviz.models.pictures.answer import headline, short
-from nnviz.models.pictures.rows import counted
 from nnviz.models.pictures.run_heads import run_heads
 from nnviz.views.blocks import Panel, ValueChange
 from nnviz.views.box import Box

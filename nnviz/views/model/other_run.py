@@ -6,12 +6,11 @@ from functools import partial
 from typing import NamedTuple
 
 from nnviz.core.errors import UserError
-from nnviz.core.listing import listed
+from nnviz.core.listing import counted, listed
 from nnviz.models import run_file
 from nnviz.models.comparing.findings import ComparisonFindings
 from nnviz.models.comparing.walk import compare_runs
 from nnviz.models.pictures.compared import comparison_html, comparison_panel
-from nnviz.models.pictures.rows import counted
 from nnviz.models.record import RunRecord
 from nnviz.views import limits
 from nnviz.views.blocks import Panel, Uploader

@@ -43,11 +43,11 @@ def show(view: View) -> None:
         row = link.within("row", run.trace.batch)
         assert order.bare is not None
         x, tokens = run.arrays["input"][row].T, step_names(run.trace, run.names)[0]
-        bench = OpenRow(
+        opened = OpenRow(
             cast(MultiheadAttention, run.module), x, order.bare[:, row], masks(len(x)), tokens
         )
-        options = bench.layer.options
-        QUESTIONS.answer(view, question, bench, head_dim=options.head_dim, **vars(options))
+        options = opened.layer.options
+        QUESTIONS.answer(view, question, opened, head_dim=options.head_dim, **vars(options))
     show_layer(view, run, page.watch, also_watch=MASKS[mask].says)
 
 

@@ -1,8 +1,9 @@
 """The Gradients page: what is left of a gradient far back in time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 
+from nnviz.core.listing import all_of, counted
 from nnviz.core.options import Spec
 from nnviz.display.scene import Position
 from nnviz.layers.recurrent.scene import backward_scene
@@ -126,12 +127,12 @@ def _outcome(flows: Mapping[str, Flow], scale: float, bias: float) -> str:
         named_by_outcome.setdefault((flow.fate, flow.cause(scale)), []).append(name)
     sentences = []
     for (fate, cause), names in named_by_outcome.items():
-        factors = _all_of([_times(flows[name].factor) for name in names])
-        sentences.append(f"In the **{_all_of(names)}** it **{fate}**: {cause} ({factors}).")
+        factors = all_of([_times(flows[name].factor) for name in names])
+        sentences.append(f"In the **{all_of(names)}** it **{fate}**: {cause} ({factors}).")
     if bias:
         way = "raised" if bias > 0 else "lowered"
         sentences.append(f"The keep gates' bias is {way} by {abs(bias):g}.")
-    steps = f"{distance} steps" if distance > 1 else "1 step"
+    steps = counted(distance, "step")
     return f"A gradient goes back {steps} in untrained cells. {' '.join(sentences)}"
 
 
@@ -148,8 +149,3 @@ def _table(flows: Mapping[str, Flow]) -> str:
     for name, each in flows.items():
         rows.append([name, *(f"{each.sizes[d]:.1e}".replace("-", "−") for d in distances)])
     return "\n".join(f"| {' | '.join(row)} |" for row in rows)
-
-
-def _all_of(names: Sequence[str]) -> str:
-    *others, last = names
-    return f"{', '.join(others)} and {last}" if others else last

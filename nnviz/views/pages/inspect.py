@@ -19,7 +19,7 @@ from nnviz.learn.trained import TRAINED, WEIGHTS
 from nnviz.models.foreign.translation import Surroundings
 from nnviz.models.record import RunRecord
 from nnviz.views import limits
-from nnviz.views.blocks import Panel, Text, Uploader
+from nnviz.views.blocks import Panel, Uploader
 from nnviz.views.box import Box
 from nnviz.views.checkpoint_upload import Incomplete, read_upload
 from nnviz.views.controls import table, weights
@@ -50,7 +50,7 @@ _SWAPPED = "Its first direction reads from the end, so that is the backward one 
 
 def _forget_answers(link: Link) -> None:
     """They were about the last checkpoint. How the table is read still holds."""
-    link.jump({key: link.text(key) for key in table.KEYS if key in link})
+    link.jump(link.only(table.KEYS))
 
 
 def show(view: View) -> None:
@@ -77,7 +77,7 @@ def show(view: View) -> None:
         right.caption(plain(" ".join(signal.notes), 3000))
     left.caption("Files stay in memory for your visit only, and a link does not carry them.")
     if held and waiting:
-        view.body.add(Text(plain(waiting.explanation(held.name), 1000), "info"))
+        view.body.text(plain(waiting.explanation(held.name), 1000), "info")
         if waiting.found:
             _choose_layer(view, replace(held, content=waiting.found))
     elif held:
@@ -129,7 +129,7 @@ def _choose_layer(view: View, upload: Upload) -> None:
         box.caption(f"Shapes cannot tell {told}. Set that as in your model.")
     _check_limits(layer, layer.options_with(**answers, **heads))
     if layer.needed and not heads:
-        box.add(Text(_HEADS_FIRST, "info"))
+        box.text(_HEADS_FIRST, "info")
         return
     answers |= heads
     name = f"{prefix or 'the layer'} from {upload.name}"
@@ -158,7 +158,7 @@ def _list(box: Box, found: FoundLayers, prefixes: list[str]) -> None:
     if len(found) > len(prefixes):
         box.caption(f"These are the first {len(prefixes)} of {len(found):,} layers.")
     for note in found.notes:
-        box.add(Text(plain(note, 2000), "info"))
+        box.text(plain(note, 2000), "info")
 
 
 def _construction(layer: FoundLayer) -> str:
@@ -228,7 +228,7 @@ def _open(
     values = {**keys, "weights": weights.UPLOAD, **module.options.changed()}
     values |= zero_padding.keys(around.padding) if around.padding else {}
     values["signal"] = "upload" if "signal" in uploads else "sine"
-    values |= {key: link.text(key) for key in table.KEYS if key in link}
+    values |= link.only(table.KEYS)
     values |= {"mode": "eval"} if "dropout" in values else {}
     # This has an effect only where there are more units than fit on screen.
     link.jump(values | {"rank": "active"})

@@ -13,7 +13,7 @@ from nnviz.learn.lessons import NAMES, PATHS, source
 from nnviz.learn.lessons.lesson import Lesson, LessonErrors
 from nnviz.learn.lessons.parser import decoded
 from nnviz.learn.lessons.progress import LessonFile, LessonProgress
-from nnviz.views.blocks import PageLink, Panel, Text, Uploader
+from nnviz.views.blocks import PageLink, Panel, Uploader
 from nnviz.views.box import Box
 from nnviz.views.lessons import shelf
 from nnviz.views.lessons.answers import answer_sheet
@@ -39,7 +39,7 @@ def lesson_names(memory: Memory) -> list[str]:
     return [*memory.course, *NAMES, shelf.UPLOAD]
 
 
-def listed(memory: Memory) -> list[ListedLesson]:
+def listed_lessons(memory: Memory) -> list[ListedLesson]:
     """The teacher's lessons, and then ours."""
     called = {name: plain(name) for name in memory.course}
     called |= {name: f"lesson {number}" for number, name in enumerate(NAMES, 1)}
@@ -83,7 +83,7 @@ def show(view: View) -> None:
         link.warn(f"There is no lesson {name!r:.40}. Choose one below.")
         link.put({"lesson": None, "step": None})
     if view.memory.lessons.closing:
-        view.body.add(Text(_closing_word(view.memory.lessons), "success"))
+        view.body.text(_closing_word(view.memory.lessons), "success")
     if not view.presenting:
         view.body.add(PageLink("course", ":blue[Teaching a course? Find your week →]"))
     _list(view)
@@ -105,7 +105,7 @@ def _closing_word(lessons: LessonProgress) -> str:
 
 
 def _list(view: View) -> None:
-    every, count = listed(view.memory), len(view.memory.course)
+    every, count = listed_lessons(view.memory), len(view.memory.course)
     if count:
         view.body.heading("Your course")
         for each, column in zip(every[:count], _columns(view.body), strict=False):
@@ -179,9 +179,8 @@ def _load(view: View, own: dict[str, OpenLesson]) -> None:
     view.body.heading("Load your own")
     for (name, opened), column in zip(own.items(), _columns(view.body), strict=False):
         title = f"“{plain(opened.lesson.title, 80)}”"
-        row = _card(view, column, ListedLesson(name, opened.lesson, title)).row(
-            tight=True, align="center"
-        )
+        card = _card(view, column, ListedLesson(name, opened.lesson, title))
+        row = card.row(tight=True, align="center")
         row.caption(plain(memory.lessons.files()[name].name, 80))
         row.button("Remove", partial(remove, name), f"_remove_{name}", look="tertiary")
     left, right = view.body.columns(1, 1)

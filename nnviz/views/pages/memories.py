@@ -20,5 +20,5 @@ def show(name: str, view: View) -> None:
     projector.leave_out(view, "timeline")
     if question:
         row, head = link.within("row", run.trace.batch), link.within("layer", len(run.trace.places))
-        questions.answer(view, question, (run, row, head))
+        questions.answer(view, question, run, row, head)
     show_layer(view, run, page.watch)

@@ -15,7 +15,7 @@ from nnviz.display import markup
 from nnviz.files.kinds import Purpose, expect
 from nnviz.layers.catalog import from_bytes
 from nnviz.views import limits, projector
-from nnviz.views.blocks import Code, Panel, Text, Uploader
+from nnviz.views.blocks import Code, Panel, Uploader
 from nnviz.views.box import Box
 from nnviz.views.controls.weights import SEED
 from nnviz.views.fields import Field, choice, switch
@@ -144,5 +144,5 @@ def _save_and_load(view: View, module: Module) -> None:
             np.array_equal(here[k], loaded[k]) for k in here
         )
         verdict = "equal those above, bit for bit" if same else "differ from those above"
-        view.body.add(Text(plain(f"Loaded {upload.name}. Its weights {verdict}."), "success"))
+        view.body.text(plain(f"Loaded {upload.name}. Its weights {verdict}."), "success")
         _contents(view.body, "loaded", upload.content)

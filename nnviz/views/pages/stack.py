@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 from nnviz.core.errors import UserError
+from nnviz.core.listing import counted
 from nnviz.display.scene import Position
 from nnviz.layers.sequential.scene import stack_scene, stack_table, stack_timeline
 from nnviz.layers.sequential.trace import SequentialTrace
@@ -17,7 +18,7 @@ from nnviz.views.controls.options import HALF_WIDTH
 from nnviz.views.controls.signal import pick_input
 from nnviz.views.fields import Field, choice, switch
 from nnviz.views.layer import code_tab, mixing_tab
-from nnviz.views.link import Link, Notice, setting
+from nnviz.views.link import Link, setting
 from nnviz.views.view import View
 
 _PRESENTED_ROWS = 5  # A longer table of layers does not fit on a projector.
@@ -65,7 +66,7 @@ def _editor(box: Box, layers: list[StackLayer], index: int) -> None:
 
     def remove(link: Link) -> None:
         rebuilt(index)(link)
-        link.notices.append(Notice("undo", f"Layer {index} was removed."))
+        link.offer_undo(f"Layer {index} was removed.")
 
     row, is_full = box.row(tight=True), len(layers) >= MOST_LAYERS
     add = rebuilt(len(layers), layers[-1].following())
@@ -102,7 +103,7 @@ def show(view: View) -> None:
     def start_from(link: Link, name: str) -> None:
         link.jump(_opening(name), keep=True)
         if layers != preset.layers:
-            link.notices.append(Notice("undo", "That replaced your layers."))
+            link.offer_undo("That replaced your layers.")
 
     preset = STACKS[box.control(_PRESET, start_from)]
     if box.has_control("layers"):
@@ -123,7 +124,7 @@ def show(view: View) -> None:
         }
 
     reach = f"receptive field {levels[-1].field}, jump {levels[-1].jump}"
-    view.headline.text(f"`{len(layers)} layer{'s' * (len(layers) > 1)}: {reach}`")
+    view.headline.text(f"`{counted(len(layers), 'layer')}: {reach}`")
     view.watch(f"**{preset.title}.** {preset.watch}" if layers == preset.layers else "")
     chosen.say_what_is_left_out(view.body.box())
     if len(stacks) > 1 or len(layers) > _PRESENTED_ROWS:

@@ -13,7 +13,7 @@ from nnviz.views.blocks import ProgressBar
 from nnviz.views.box import Box
 from nnviz.views.controls.options import HALF_WIDTH
 from nnviz.views.fields import Field
-from nnviz.views.link import Link, Notice, setting
+from nnviz.views.link import Link, setting
 from nnviz.views.training.figures import run_label
 from nnviz.views.training.plan import fields_of, read_plan
 
@@ -59,7 +59,7 @@ def sidebar(box: Box, progress: Progress) -> None:
         if name == "task":
             new = Settings.for_task(value, cell=settings.cell, seed=settings.seed)
             if settings != Settings.for_task(task.name, cell=settings.cell, seed=settings.seed):
-                link.notices.append(Notice("undo", "This task's own settings replaced yours."))
+                link.offer_undo("This task's own settings replaced yours.")
         else:
             new = replace(settings, **{name: value})
         _start(progress, new, 0, link)
