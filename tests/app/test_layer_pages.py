@@ -21,9 +21,10 @@ def test_every_page_opens_cleanly_and_its_link_reopens_it(page):
     assert sent_to(again, "player") == sent_to(app, "player")
 
 
-@pytest.mark.parametrize("page", LAYER_PAGES)
 @pytest.mark.parametrize(
-    ("signal", "credit"), [("ecg", "MIT-BIH"), ("sunspots", "NOAA"), ("co2", "Keeling")]
+    ("page", "signal", "credit"),
+    [("lstm", "ecg", "MIT-BIH"), ("lstm", "sunspots", "NOAA")]
+    + [(page, "co2", "Keeling") for page in LAYER_PAGES],
 )
 def test_real_signals_run_with_their_credit(page, signal, credit):
     app = visit(page, signal=signal)

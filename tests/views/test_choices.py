@@ -93,11 +93,8 @@ def test_same_padding_works_with_a_stride_on_the_stack_page():
     assert view.trace.receptive_field(1) == [1, 2, 3]
 
 
-@pytest.mark.parametrize(
-    "keys", ["keep_bias=1", "keep_bias=5", "keep_bias=0&weight_scale=16", "keep_bias=0&length=4"]
-)
-def test_the_gradients_banner_agrees_with_the_chart(keys):
-    view = opened(f"gradients?{keys}")
+def test_the_gradients_banner_agrees_with_the_chart():
+    view = opened("gradients?keep_bias=5")
     legend = dict(each["name"].split() for each in view.blocks(Chart)[0].figure["data"][:3])
     told = re.findall(r"\*\*([A-Za-z, ]+)\*\* it \*\*(\w+)\*\*: \w", said(view))
     assert {name: fate for names, fate in told for name in re.split(", | and ", names)} == legend

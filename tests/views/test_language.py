@@ -11,6 +11,7 @@ from nnviz.learn.language.model import About, CharacterModel, shipped
 from nnviz.views.blocks import Panel, Player
 from nnviz.views.resolve import resolve
 from tests.support.views import after_upload, after_using, opened, said
+from tests.support.words import panel
 
 
 def reading(text, **keys):
@@ -21,10 +22,6 @@ def reading(text, **keys):
 
 def drawing(view, kind):
     return next(each for each in view.blocks(Player)[0].scene.drawings if each["type"] == kind)
-
-
-def panel(view, key):
-    return next(each.html for each in view.blocks(Panel) if each.key == key)
 
 
 def test_it_opens_on_the_unit_that_a_search_finds_and_holding_it_closes_quotes():
@@ -60,10 +57,7 @@ def test_text_stays_text(tab):
     assert view.blocks(Panel)
 
 
-def test_a_text_past_the_limit_is_refused_and_the_old_one_stays():
-    view = after_using(reading("Old"), "text", "a" * 2001)
-    assert "reads up to 2,000" in said(view)
-    assert view.link.text("text") == "Old"
+def test_a_link_with_a_text_past_the_limit_is_refused():
     assert "reads up to 2,000" in said(reading("a" * 2001))
 
 

@@ -12,14 +12,11 @@ from nnviz.learn.recall import learner, race
 from nnviz.learn.recall.kinds import KINDS
 from nnviz.learn.recall.results import shipped
 from nnviz.learn.recall.tasks import TASKS
-from nnviz.views.blocks import Chart, PageLink, Panel, ProgressBar
+from nnviz.views.blocks import Chart, PageLink, ProgressBar
 from nnviz.views.recall import findings
 from tests.support.hosts import HOSTS
 from tests.support.views import after_using, opened, said
-
-
-def panel(view, key):
-    return next(each.html for each in view.blocks(Panel) if each.key == key)
+from tests.support.words import panel
 
 
 def with_accuracies(task, **shares):

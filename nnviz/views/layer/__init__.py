@@ -1,1 +1,1 @@
-"""The parts of a layer's page: its sidebar, its picture and its tabs."""
+"""The parts of a layer's page: its sidebar, its picture, its tabs and its comparisons."""

@@ -2,10 +2,10 @@
 
 from functools import partial
 
+from nnviz.views.layer import side_by_side, two_grus
 from nnviz.views.layer.catalog import LAYER_PAGES
 from nnviz.views.layer.picture import show_layer
 from nnviz.views.layer.sidebar import read_layer
-from nnviz.views.pages import side_by_side, two_grus
 from nnviz.views.view import View
 
 # The pages that can set their layer beside others: the tick box, what a tick does, and the page.

@@ -11,10 +11,10 @@ from nnviz.views.controls.signal import chosen_input
 from nnviz.views.fields import switch
 from nnviz.views.layer.catalog import LAYER_PAGES
 from nnviz.views.layer.run import LayerRun
+from nnviz.views.layer.side_by_side import compare_cells
 from nnviz.views.layer.sidebar import read_layer
 from nnviz.views.link import Link
 from nnviz.views.markdown import plain
-from nnviz.views.pages.side_by_side import compare_cells
 from nnviz.views.view import View
 
 SWITCH = switch(
