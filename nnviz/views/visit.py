@@ -221,6 +221,7 @@ class Visit:
             "presenting": view.presenting,
             "embedded": view.embedded,
             "clicker": view.presenting and view.clicker is not None,
+            "part": f"{view.reached.lesson} {view.reached.part}" if view.reached else "",
             "toCopy": self._to_copy if self.shared else "",
         }
 

@@ -77,9 +77,14 @@ def test_a_teachers_words_stay_text(open_app):
     assert card.locator("img, a, .katex").count() == 0
 
 
-def test_a_phone_stacks_the_card_above_the_view(open_app):
+def test_a_phone_stacks_the_card_above_the_view_and_opens_a_part_at_its_start(open_app):
     page = open_app("lessons?lesson=lstm&step=3&answer=2", width=390, height=800)
     expect(player(page)).to_be_visible()
     card = page.locator(".st-key-box-lesson_card").bounding_box()
     assert player(page).bounding_box()["y"] >= card["y"] + card["height"]
     assert page.evaluate(OVERHANG) <= 0
+    main = page.get_by_test_id("stMain")
+    main.evaluate("main => main.scrollTo(0, 200)")
+    assert main.evaluate("main => main.scrollTop") > 0
+    press(page, "Next")
+    assert main.evaluate("main => main.scrollTop") == 0

@@ -25,16 +25,25 @@ def test_a_listed_link_and_a_lessons_later_part_need_no_python(new_page, site): 
 
 
 def test_a_lesson_is_started_and_leafed_through_while_python_loads(new_page, site):  # noqa: F811
-    page, held = new_page(), []
+    page, held = new_page(390, 400), []
     page.context.route("**/python.bin", lambda route: held.append(route))
     page.goto(f"{site}lessons/")
     card = page.locator("[data-box=lesson_card]")
     for label, part in ("Start lesson 1", 1), ("Next", 2), ("Next", 3), ("Back", 2):
         page.get_by_role("button", name=label, exact=True).click()
         expect(card).to_contain_text(f"Part {part} of")
+        assert page.evaluate("scrollY") == 0
+    busy = page.locator("button[aria-busy]")
+    expect(busy).to_have_count(0)
+    page.get_by_role("button", name="Yes, and it has grown").click()
+    expect(busy).to_have_text("Yes, and it has grown")
+    page.evaluate("scrollTo(0, 150)")
     wait_until(page, lambda: held)
     held[0].continue_()
     answered(page)
+    expect(card).to_contain_text("Not quite")
+    expect(busy).to_have_count(0)
+    assert page.evaluate("scrollY") > 0  # Python's own frame is of the same part.
     expect(card).to_contain_text("Part 2 of")
     assert "step=2" in page.url
 

@@ -40,6 +40,20 @@ def with_a_change(model, name, rows, amount=0.5, dtype=np.float32):
     return nnviz.capture(model, X.astype(dtype)), nnviz.capture(other, X.astype(dtype))
 
 
+def test_both_predictions_are_given_for_the_row_whose_answers_differ():
+    def notes(last, **told):
+        given = [np.log([[1, 3], [1, 1.5]]), np.log([[1, 3], last])]
+        runs = (nnviz.capture(nnviz.Softmax(-1), x, axes="batch x", **told) for x in given)
+        return nnviz.compare(*runs, names=("old", "new")).notes
+
+    said = "For row 1, old predicts 'yes' at 60.0%, and new predicts 'no' at 90.0%."
+    assert notes([9, 1], labels=["no", "yes"]) == (said,)
+    assert notes([1, 1.5], labels=["no", "yes"]) == ()
+    (plain,) = notes([9, 1], answer="values")
+    assert plain.endswith("is 0.6, in 'output 1', and new's largest value is 0.9, in 'output 0'.")
+    assert on_two_inputs(nnviz.GRU(3, 4, batch_first=True, seed=0), X + 1).notes == ()
+
+
 def test_equal_runs_agree_even_with_no_tolerance():
     found = on_two_inputs(classifier(), X, tolerance=0)
     assert (found.agree, found.parting, found.unpaired) == (True, None, ((), ()))
@@ -263,4 +277,4 @@ def test_inspect_names_the_layers_that_it_has_no_room_to_open(monkeypatch):
     first = after_upload(opened("inspect"), "checkpoint", files[0], "a.nnviz")
     found = after_upload(first, "other_run", files[1], "b.nnviz").uploads["other_run"].content.found
     assert (found.parting.layer, found.parting.quantity) == ("lstm", "output")
-    assert "only the outputs were compared" in found.notes[0]
+    assert "only the outputs were compared" in found.notes[-1]

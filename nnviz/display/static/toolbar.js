@@ -24,6 +24,15 @@ function listenToClicker() {
   addEventListener("keydown", pressed, true);
 }
 
+// Another part of a lesson is read from its start. Each host scrolls another element, and
+// scrollIntoView would also move a page that embeds this one.
+function startAtTop(inside, part) {
+  const { dataset } = document.body;
+  if ((dataset.lessonPart ?? part) !== part)
+    for (let each = inside; each; each = each.parentElement) each.scrollTop = 0;
+  dataset.lessonPart = part;
+}
+
 // `data` is from Visit.toolbar, and what goes to `send` is for Visit.hear.
 function showToolbar(parent, data, send) {
   let bar = parent.querySelector(".nv-toolbar");
@@ -33,6 +42,7 @@ function showToolbar(parent, data, send) {
     );
     bar.innerHTML = `<button class="nv-to-tabs"></button><button>Copy link</button><button></button>`;
   }
+  startAtTop(parent, data.part);
   showMenu(parent, data.menu, (page) => send({ page }));
   document.body.classList.toggle("nv-has-menu", Boolean(data.menu));
   window.nnvizClicker = data.clicker ? (direction) => send({ clicker: direction }) : null;

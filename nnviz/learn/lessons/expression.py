@@ -34,6 +34,7 @@ FUNCTIONS: dict[str, Callable[..., Any]] = {
     "abs": lambda x: np.abs(x),
     "tanh": lambda x: np.tanh(x),
     "sigmoid": lambda x: (1 + np.tanh(x / 2)) / 2,
+    "round": lambda x, decimals=0: np.round(x, int(decimals)),
     "isnan": lambda x: np.isnan(x),
     "min": lambda x: np.min(x),
     "max": lambda x: np.max(x),

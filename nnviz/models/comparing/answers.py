@@ -12,9 +12,10 @@ from nnviz.models.comparing.pieces import arranged, in_order, is_vague, real_ste
 from nnviz.models.nesting import leaves
 from nnviz.models.record import RunRecord
 from nnviz.models.structure.clocks import Clock
-from nnviz.models.structure.readout import PROBABILITIES
+from nnviz.models.structure.readout import IDS, PROBABILITIES, VALUES
 
 ANSWER = "answer"
+_MOST_LETTERS = 80
 Runs = tuple[RunRecord, RunRecord]
 
 
@@ -90,6 +91,37 @@ def answers(
             )
             return found
     return plain
+
+
+def predictions(runs: Runs, names: RunNames, row: int) -> list[str]:
+    """A sentence with both predictions for one row, if both runs have one."""
+    first, second = (_predicted(run, name, row) for run, name in zip(runs, names, strict=True))
+    which = f"For row {row}, " if max(run.rows for run in runs) > 1 else ""
+    return [f"{which}{first}, and {second}."] if first and second else []
+
+
+def _predicted(run: RunRecord, name: str, row: int) -> str:
+    """Plain values at every step, such as a layer's output, are too many for a sentence."""
+    readout = run.readout
+    if not readout or row >= run.rows or (readout.scale == VALUES and readout.clock.steps > 1):
+        return ""
+    prediction = run.prediction(row)
+    if prediction.label is None:
+        return f"{name}'s answer has a NaN"
+    if len(prediction.sequence) > 1:
+        return f"{name} predicts {_quoted(prediction.text)}"
+    if readout.scale == IDS:
+        return f"{name} predicts {_quoted(prediction.label)}"
+    label, value = prediction.top(1)[0]
+    if prediction.has_classes:
+        return f"{name} predicts {_quoted(label)} at {value:.1%}"
+    if len(prediction.values) == 1:
+        return f"{name} predicts {value:.4g}"
+    return f"{name}'s largest value is {value:.4g}, in {_quoted(label)}"
+
+
+def _quoted(text: str) -> str:
+    return repr(text if len(text) <= _MOST_LETTERS else f"{text[:_MOST_LETTERS]}…")
 
 
 def _answer(run: RunRecord) -> tuple[Array, Clock] | None:

@@ -80,6 +80,8 @@ def compare_runs(
         else:
             agreeing = next((each.sides for each in reversed(before) if not each.differs), None)
             parting = _with_origin(parting, pairing, agreeing, at, names)
+    if parting and answer and not answers.swapped_axes(runs, names):
+        notes += answers.predictions(runs, names, answer.first[1] if answer.first else parting.row)
     return ComparisonFindings(
         names=names,
         titles=(a.title, b.title),

@@ -25,8 +25,9 @@ def check(
     """Look for the bugs that raise no error, by experiments on `model(*args, **kwargs)`.
 
     `model`, `input` and `axes` are as for `capture`. `lengths` has each row's real steps, and is
-    not passed to the model. With `causal`, no step may depend on a later one. The model is called
-    at most 60 times, in eval mode, and is left as it was.
+    not passed to the model. A model that takes them as a tensor and packs by them needs none. With
+    `causal`, no step may depend on a later one. The model is called at most 60 times, in eval
+    mode, and is left as it was.
 
     >>> import nnviz, numpy as np
     >>> x = np.random.default_rng(0).normal(size=(2, 9, 3))

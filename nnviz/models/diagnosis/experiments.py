@@ -28,6 +28,10 @@ EXPERIMENTS: dict[str, Callable[[Bench], Finding | str]] = {
     "ignores_input": values.ignores_input,
     "saturated": values.saturated,
 }
+_ASK_FOR_LENGTHS = (
+    "If rows are padded, give check each row's real steps, as in lengths=[7, 10, 3]. That is not "
+    "passed on, so for a model that takes them write check(model, x, lengths, lengths=lengths)."
+)
 
 
 def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: bool) -> RunRecord:
@@ -37,8 +41,10 @@ def checked_run(live: LiveModel, told: Told, lengths: ArrayLike | None, causal: 
     except CannotTell as reason:
         raise UserError(f"{reason} check needs an answer to watch.") from None
     _check_lengths(bench)
+    if lengths is None:
+        bench.lengths = _packed_lengths(bench)
     unasked = {} if causal else {"sees_future": "Pass causal=True if it should be."}
-    unasked |= {"reads_padding": "Pass lengths= if rows are padded."} if lengths is None else {}
+    unasked |= {"reads_padding": _ASK_FOR_LENGTHS} if bench.lengths is None else {}
     findings, checked, unchecked = [], {}, {}
     for kind, experiment in EXPERIMENTS.items():
         try:
@@ -65,6 +71,22 @@ def whole_numbers(lengths: ArrayLike) -> list[int]:
             "lengths must have one whole number for each row. For a mask, pass mask.sum(1)."
         )
     return list(map(int, given.ravel()))
+
+
+def _packed_lengths(bench: Bench) -> list[int] | None:
+    """Each row's real steps, if the model was given them and packed the input's steps by them.
+
+    Packing alone proves too little, since a decoder may pack one step fewer than a row has.
+    """
+    given = [array.tolist() for _, array in bench.live.inputs if array.shape == (bench.raw.rows,)]
+    found = set()
+    for name, layer in bench.run.layers.items():
+        clock, recipe = layer.clock, bench.plain.calls[name].recipe
+        is_packed = recipe is not None and recipe.lengths is not None
+        if is_packed and clock.is_exact and clock.lengths and clock.homes is not None:
+            keeps_pace = (clock.homes == np.arange(clock.steps)[:, None]).all()
+            found |= {clock.lengths} if keeps_pace and list(clock.lengths) in given else set()
+    return list(found.pop()) if len(found) == 1 else None
 
 
 def _check_lengths(bench: Bench) -> None:

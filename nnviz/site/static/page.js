@@ -12,6 +12,9 @@ const record = new StoredRecord(
   recordChanged,
 );
 const pagesOpened = new Set();
+const buttonOf = new WeakMap(); // By message, the button that sent it.
+let busyButtons = [];
+let latestClick;
 let tickTimer;
 let actionsSent = 0;
 let owed = {}; // What the frames that were overtaken still ask for: a move, or an entry in the history.
@@ -19,7 +22,18 @@ let owed = {}; // What the frames that were overtaken still ask for: a move, or 
 // While the page waits, what is on it belongs to another link, and is hidden.
 const isWaiting = () => document.body.classList.contains("waiting");
 
+// A button is busy until its message is answered, or until a prebuilt frame shows where it leads.
+function markBusyButtons() {
+  for (const button of busyButtons) button.removeAttribute("aria-busy");
+  const shown = python.unanswered.findLastIndex(({ message }) => message.isOnScreen);
+  busyButtons = python.unanswered
+    .slice(shown + 1)
+    .flatMap(({ message }) => buttonOf.get(message) ?? []);
+  for (const button of busyButtons) button.setAttribute("aria-busy", "true");
+}
+
 function showStatus() {
+  markBusyButtons();
   const busy = python.unanswered.some(({ message }) => !message.tick);
   byId("status").textContent = !busy ? "" : python.ready ? "Working…" : "Loading Python…";
   document.body.dataset.python = !busy ? "ready" : python.ready ? "working" : "loading";
@@ -132,6 +146,8 @@ function send(message) {
     id: ++actionsSent,
     hurried: python.unanswered.some((each) => !each.message.tick),
   });
+  // An event has a phase only while it is being handled.
+  if (latestClick?.eventPhase) buttonOf.set(message, latestClick.target.closest("button"));
   python.ask(message, (frame) => answered(frame, message));
   showStatus();
   return message.id;
@@ -179,6 +195,7 @@ async function showOpening(message, link = message) {
   owed.moved = false;
   message.isOnScreen = true;
   show(frame, true);
+  markBusyButtons();
   for (const [lesson, byProgress] of Object.entries(frame.waysIn)) {
     const { place, isFinished } = record.progressIn(lesson);
     const row = document.querySelector(`[data-box="ways_${lesson}"]`);
@@ -221,6 +238,7 @@ document.addEventListener("click", (event) => {
   event.preventDefault();
   follow(link.href);
 });
+addEventListener("click", (event) => (latestClick = event), true);
 byId("options").onclick = ({ target }) => (target.ariaExpanded = target.ariaExpanded !== "true");
 addEventListener("popstate", openAddress);
 listenToClicker();

@@ -100,8 +100,10 @@ def show_run(view: View, subject: Subject) -> None:
     view.points_to_tabs = "Why, and what if?" if view.panels is None else ""
     view.tabs(contents | {"download": lambda box: tabs.download(box, study)})
     if subject.credit:
-        # Presenter mode has no sidebar, except that a lesson shows it in its card.
-        (body if projector.fills_screen(view) else view.sidebar).caption(plain(subject.credit))
+        # Presenter mode has no sidebar. A lesson shows it in its card, where the credit would part
+        # a question from Next, so it goes there only if a projector has no room below the picture.
+        is_below = view.presenting != ("lesson" in view.link)
+        (body if is_below else view.sidebar).caption(plain(subject.credit))
 
 
 def show_report(view: View, run: RunRecord) -> None:

@@ -20,6 +20,7 @@ from tests.support.bugs import (
     last,
     net,
     own_last,
+    rnn,
     series,
 )
 from tests.support.torch_models import nn, torch
@@ -259,6 +260,32 @@ def test_a_norm_over_one_score_is_named():
     (finding,) = nnviz.check(model, series()).findings
     assert repr(finding).startswith("ignores_input in 'norm'")
     assert "A norm over a single number" in finding.message
+
+
+def packing(read, fewer=0):
+    def forward(m, x, lengths):
+        packed = rnn.pack_padded_sequence(x, lengths - fewer, True, enforce_sorted=False)
+        states = rnn.pad_packed_sequence(m.lstm(packed)[0], True, total_length=x.shape[1])[0]
+        return m.head(read(x, states, lengths - fewer))
+
+    return net(forward)
+
+
+def test_lengths_that_a_model_is_given_and_packs_by_need_not_be_told():
+    sound = packing(lambda x, states, lengths: own_last(states, lengths))
+    assert "reads_padding" in nnviz.check(sound, series(), LENGTHS).checked
+    leaky = packing(lambda x, states, lengths: own_last(states, lengths) + x.mean(1))
+    assert [each.kind for each in nnviz.check(leaky, series(), LENGTHS).findings] == [
+        "reads_padding"
+    ]
+
+
+def test_other_lengths_are_not_guessed():
+    decoder = packing(lambda x, states, lengths: own_last(x, lengths + 1) + states[:, 0], fewer=1)
+    unpacked = net(lambda m, x, lengths: m.head(own_last(m.lstm(x)[0], lengths)))
+    for model in decoder, unpacked:
+        report = nnviz.check(model, series(), LENGTHS)
+        assert "check(model, x, lengths, lengths=lengths)" in report.unchecked["reads_padding"]
 
 
 def test_each_kind_is_either_found_or_checked_or_has_a_reason():
