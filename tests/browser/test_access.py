@@ -147,6 +147,10 @@ def test_the_menu_folds_on_a_phone(open_app):
     page.get_by_role("group", name="Layers").get_by_role("link", name="GRU").click()
     expect(page.get_by_role("heading", name="GRU", exact=True)).to_be_visible()
     expect(page.get_by_role("link", name="Train")).to_be_hidden()
+    options = page.get_by_test_id("stExpandSidebarButton")
+    assert "Options" in options.aria_snapshot()
+    options.click()  # It stands in the menu's bar, which must not cover it.
+    expect(page.get_by_text("hidden_size", exact=True)).to_be_in_viewport()
 
 
 @pytest.mark.parametrize("path", PRESENTED)

@@ -13,8 +13,8 @@ from nnviz.learn.digits.model import LABELS
 from nnviz.learn.digits.recording import SAMPLE_RATE, Recording, prepare_recording
 
 CREDIT = (
-    "Clips from the Free Spoken Digit Dataset, by Zohar Jackson and contributors "
-    "(github.com/Jakobovski/free-spoken-digit-dataset), under CC BY-SA 4.0."
+    "Clips: Free Spoken Digit Dataset, by Zohar Jackson and contributors "
+    "(github.com/Jakobovski/free-spoken-digit-dataset), CC BY-SA 4.0."
 )
 
 
