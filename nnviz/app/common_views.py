@@ -11,7 +11,7 @@ from nnviz.views.uploads import Uploads
 from nnviz.views.view import View
 
 # Without a visitor's files, these pages depend on nothing but the link.
-_IMPERSONAL_PAGES = {"home", "course", "stack", "gradients", *LAYER_PAGES}
+_IMPERSONAL_PAGES = {"home", "course", "stack", "gradients", "model", *LAYER_PAGES}
 
 # A view stays only until it is collected, once no visitor has it on screen, so no limit is needed.
 _on_screen: WeakValueDictionary[tuple[str, frozenset[tuple[str, str]]], View]
@@ -25,8 +25,8 @@ def view_for(page: str, link: Mapping[str, str], uploads: Uploads, memory: Memor
     key = page, frozenset(link.items())
     if (view := _on_screen.get(key)) is None:
         view = resolve(page, link, uploads)
-        # What takes a file belongs to one visitor, and a download may run the view's layer again.
-        if not view.blocks(Uploader) and not view.blocks(Download):
+        # What takes a file may keep it in the view, and a download may run the view's layer again.
+        if all(each.is_impersonal for each in view.blocks(Uploader)) and not view.blocks(Download):
             view.uploads = Uploads()  # It must not see the files that its first visitor adds later.
             _on_screen[key] = view
     return view

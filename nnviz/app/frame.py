@@ -1,4 +1,4 @@
-"""The part of a page that most changes leave as it is: the sidebar and the toolbar.
+"""The part of a page that most changes leave as it is: the sidebar, the toolbar, a steady top.
 
 Drawing those is about half of Streamlit's work in a run. So the rest of the page is a fragment,
 which runs alone for as long as the frame on screen is still the right one.
@@ -7,13 +7,13 @@ which runs alone for as long as the frame on screen is still the right one.
 from dataclasses import dataclass
 from typing import Any
 
-from nnviz.views.blocks import Block, Button, Control, Text, TextBox, Uploader
+from nnviz.views.blocks import Block, Button, Chart, Control, Panel, Text, TextBox, Uploader
 from nnviz.views.box import Box
 from nnviz.views.view import View
 
 PICTURE = "picture"  # This is the fragment's key.
 # These kinds show nothing but their fields. A download, for one, also holds a view's numbers.
-_PLAIN_KINDS = (Box, Button, Control, Text, TextBox, Uploader)
+_PLAIN_KINDS = (Box, Button, Chart, Control, Panel, Text, TextBox, Uploader)
 
 
 @dataclass
@@ -23,17 +23,29 @@ class PageFrame:
     values: dict[str, Any]  # A widget that someone has changed shows its new value already.
 
 
-def frame_of(view: View, toolbar: dict[str, Any]) -> PageFrame | None:
+def split_body(view: View) -> tuple[list[Block], list[Block]]:
+    """The body's steady top, which is part of the frame, and the rest of it."""
+    blocks = view.body.blocks
+    has_a_top = bool(blocks) and isinstance(blocks[0], Box) and blocks[0].steady
+    return blocks[:has_a_top], blocks[has_a_top:]
+
+
+def frame_of(view: View, toolbar: dict[str, Any], has_notices: bool) -> PageFrame | None:
     """None, if the whole page has to be drawn in every run."""
-    blocks = [*view.sidebar.walk(), *view.tools.walk()]
+    top, _ = split_body(view)
+    blocks = [*view.sidebar.walk(), *view.tools.walk(), *Box(view.link, blocks=top).walk()]
     has_a_timer = any(box.live for box in view.blocks(Box))
     is_plain = all(isinstance(block, _PLAIN_KINDS) for block in blocks)
-    if not view.sidebar.blocks or has_a_timer or not is_plain or not toolbar["sidebar"]:
+    is_worth_it = top or (view.sidebar.blocks and toolbar["sidebar"])
+    # The notices stand above a steady top, where the fragment does not reach.
+    if has_a_timer or not is_plain or not is_worth_it or (top and has_notices):
         return None
     values = {block.key: block.value for block in blocks if isinstance(block, Control | TextBox)}
     return PageFrame(toolbar, list(map(_look_of, blocks)), values)
 
 
 def _look_of(block: Block) -> dict[str, Any]:
+    if isinstance(block, Chart):
+        return {"json": block.json}
     look = vars(block) | {"link": None, "value": None, "change": None, "read": None}
     return look | {"blocks": len(block.blocks)} if isinstance(block, Box) else look

@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from nnviz.app import components, widgets
 from nnviz.app.drawing import StreamlitDrawing, script_of
 from nnviz.app.faults import owning_up
-from nnviz.app.frame import PICTURE, PageFrame, frame_of
+from nnviz.app.frame import PICTURE, PageFrame, frame_of, split_body
 from nnviz.app.keys import own
 from nnviz.app.session import Session
 from nnviz.app.share import share_dialog
@@ -37,7 +37,7 @@ def show_page(name: str) -> None:
     def picture() -> None:
         with owning_up():
             if undrawn:  # This is the page's own run.
-                _picture(session, undrawn.pop(), headline)
+                _picture(session, undrawn.pop(), headline, drawing)
             else:
                 _picture_alone(session, name, headline)
         session.end_answer()
@@ -46,6 +46,9 @@ def show_page(name: str) -> None:
         with st.sidebar:
             drawing.draw(view.sidebar.blocks)
         headline = _header(session, view, drawing)
+        if top := split_body(view)[0]:
+            _notices(session)
+            drawing.draw(top)
         if frame:
             st.fragment(picture, key=PICTURE)()
             session.frame = frame
@@ -69,7 +72,9 @@ def _next_view(session: Session, name: str) -> View | None:
 
 
 def _frame_of(session: Session, view: View) -> PageFrame | None:
-    return frame_of(view, session.toolbar(view, _address_of))
+    return frame_of(
+        view, session.toolbar(view, _address_of), bool(session.notices or session.toasts)
+    )
 
 
 def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> None:
@@ -79,19 +84,21 @@ def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> Non
             session.undrawn = view
             session.hold_address()
             st.rerun()
-        _picture(session, view, headline)
+        _picture(session, view, headline, StreamlitDrawing())
     else:
         components.outbox()
 
 
-def _picture(session: Session, view: View, headline: DeltaGenerator) -> None:
+def _picture(
+    session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
+) -> None:
     components.outbox()
-    drawing = StreamlitDrawing()
     with headline:
         drawing.draw(view.headline.blocks)
-    with st.container():
+    top, rest = split_body(view)
+    if not top:
         _notices(session)
-    drawing.draw(view.body.blocks)
+    drawing.draw(rest)
     if drawing.live:
         keep_training(session, view, drawing)
     if session.page == "lessons":
@@ -122,6 +129,11 @@ def _toolbar(session: Session, view: View) -> None:
 
 
 def _notices(session: Session) -> None:
+    with st.container():  # It is there even when empty, so that what follows keeps its place.
+        _toasts_and_alerts(session)
+
+
+def _toasts_and_alerts(session: Session) -> None:
     # A change's own notices also pop up, since its widget may be far down the page.
     for notice in session.toasts[:3]:
         st.toast(plain(notice.text.partition("\n")[0]), duration="long")

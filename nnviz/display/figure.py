@@ -58,7 +58,9 @@ def packed(value: Any) -> Any:
         return encode(value)
     if isinstance(value, dict):
         return {key: packed(each) for key, each in value.items()}
-    return [packed(each) for each in value] if isinstance(value, list) else value
+    if isinstance(value, list):  # Most lists hold numbers, and a call for each would be slow.
+        return [each if isinstance(each, (int, float)) else packed(each) for each in value]
+    return value
 
 
 def enlarged(figure: Figure, factor: float = 1.5) -> Figure:

@@ -18,7 +18,6 @@ from nnviz.core.errors import UserError
 from nnviz.core.hooks import EVERY, Force
 from nnviz.display.forces import described
 from nnviz.models import run_file
-from nnviz.models.assembly import assemble
 from nnviz.models.experiments import trials
 from nnviz.models.experiments.belief import belief_of
 from nnviz.models.experiments.findings import FORCE, Experiment, Shares, Trial
@@ -183,25 +182,7 @@ class Run(RunRecord):
         >>> capture(GRU(1, 4), [[3.0], [7.0]]).rescaled(mean=5, scale=2).input.tolist()
         [[-1.0], [1.0]]
         """
-        if self.input.dtype.kind != "f":
-            raise UserError("This input holds whole numbers, such as tokens' ids, with no scale.")
-        shape = [1 if axis in self.axes else size for axis, size in enumerate(self.input.shape)]
-        parts = [
-            as_array(mean, "mean", self.input.dtype),
-            as_array(scale, "scale", self.input.dtype),
-        ]
-        if any(each.size not in (1, np.prod(shape)) for each in parts):
-            raise UserError(
-                f"mean and scale must be one number or {np.prod(shape)}, one a channel."
-            )
-        if not all(np.isfinite(each).all() for each in parts) or not parts[1].all():
-            raise UserError("mean and scale must be finite, and scale cannot be 0.")
-        centre, spread = (each.reshape(shape if each.size > 1 else ()) for each in parts)
-        with np.errstate(all="ignore"):
-            x = np.asarray((self.input - centre) / spread)
-            hooks = self.forcing.unforced_hooks if self.forcing else self.hooks
-            free = assemble(trials.live_model(self), self.told, hooks, x)
-            return Run.of(trials.forced(free, self.forcing.forces if self.forcing else ()))
+        return Run.of(trials.rescaled(self, mean, scale))
 
     def _keep(self, new: ExperimentT) -> ExperimentT:
         """A repeat replaces the earlier result, but each different force is kept."""

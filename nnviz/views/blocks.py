@@ -215,3 +215,4 @@ class Uploader(Block):
     most_megabytes: int | None = None
     from_microphone: bool = False  # It then records a WAV file.
     app_only: bool = False  # Reading needs packages that the static site does not have.
+    is_impersonal: bool = False  # `read` and `change` keep nothing of the visitor or of the view.

@@ -2,14 +2,18 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from nnviz.core.arrays import Array
+from nnviz.core.convert import as_array
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import EVERY, Force, GateEvent, GateHook
 from nnviz.core.listing import long_list
@@ -36,6 +40,7 @@ MOST_TOKENS = 200  # Up to this many tokens are blanked one at a time.
 NEEDS_MODEL = "New experiments need the live model, and a saved run does not hold it."
 
 PATIENCE = 2  # After this many seconds, an experiment shows its progress.
+_IS_WATCHED = ContextVar("is_watched", default=True)
 
 # This is a title, a part, and a function that gives the model's output after the change.
 _Change = tuple[str, tuple[int, int], Callable[[], Any]]
@@ -265,11 +270,21 @@ def _experiment(
 def with_progress(
     planned: Sequence[T], words: str = "Trials (interrupt to keep those so far)"
 ) -> Iterable[T]:
-    if sys.platform == "emscripten":  # The static site has nowhere to show it.
+    if sys.platform == "emscripten" or not _IS_WATCHED.get():  # Pyodide has nowhere to show it.
         return planned
     from tqdm import tqdm
 
     return tqdm(planned, words, delay=PATIENCE, leave=False, unit="trial")
+
+
+@contextmanager
+def without_progress() -> Iterator[None]:
+    """For a page's experiments, whose bars would end up in the server's log."""
+    token = _IS_WATCHED.set(False)
+    try:
+        yield
+    finally:
+        _IS_WATCHED.reset(token)
 
 
 def check_model(run: RunRecord, row: int) -> None:
@@ -329,3 +344,24 @@ def forced(run: RunRecord, forces: Sequence[LayerForce]) -> RunRecord:
         hooked=run.hooked,
         forcing=replace(forcing, forces=(*forcing.forces, *forces)),
     )
+
+
+def rescaled(run: RunRecord, mean: ArrayLike, scale: ArrayLike) -> RunRecord:
+    """The run on (x − mean) / scale, with any forces that it has."""
+    if run.input.dtype.kind != "f":
+        raise UserError("This input holds whole numbers, such as tokens' ids, with no scale.")
+    shape = [1 if axis in run.axes else size for axis, size in enumerate(run.input.shape)]
+    parts = [
+        as_array(mean, "mean", run.input.dtype),
+        as_array(scale, "scale", run.input.dtype),
+    ]
+    if any(each.size not in (1, np.prod(shape)) for each in parts):
+        raise UserError(f"mean and scale must be one number or {np.prod(shape)}, one a channel.")
+    if not all(np.isfinite(each).all() for each in parts) or not parts[1].all():
+        raise UserError("mean and scale must be finite, and scale cannot be 0.")
+    centre, spread = (each.reshape(shape if each.size > 1 else ()) for each in parts)
+    with np.errstate(all="ignore"):
+        x = np.asarray((run.input - centre) / spread)
+        hooks = run.forcing.unforced_hooks if run.forcing else run.hooks
+        free = assemble(live_model(run), run.told, hooks, x)
+        return forced(free, run.forcing.forces if run.forcing else ())

@@ -1,5 +1,6 @@
 """A model with bugs to switch on, its source, and what `nnviz.check` says of it."""
 
+from collections import ChainMap
 from dataclasses import replace
 from functools import lru_cache
 
@@ -8,10 +9,13 @@ import numpy as np
 from nnviz.learn import bugs
 from nnviz.models.diagnosis.experiments import EXPERIMENTS, checked_run
 from nnviz.models.frameworks.own import OwnModel
+from nnviz.models.pictures.opened import first_to_open
 from nnviz.models.told import Told
 from nnviz.views.blocks import Code
 from nnviz.views.controls.signal import credit_of
 from nnviz.views.fields import choice, switch
+from nnviz.views.link import setting
+from nnviz.views.markdown import plain
 from nnviz.views.model.picture import show_report, show_run
 from nnviz.views.model.subject import Subject
 from nnviz.views.view import PANELS, View
@@ -41,6 +45,7 @@ FIELDS = (
         {"sigmoid": "Sigmoid", "softmax": "Softmax"},
     ),
 )
+_INSIDE_KEYS = ("part", "force", "tab")  # Each of these concerns a layer or a tab below the map.
 
 
 def show(view: View) -> None:
@@ -53,19 +58,36 @@ def show(view: View) -> None:
         )
     if view.has_panel("code"):
         view.body.add(Code(bugs.Forecaster(design).source(), "python"))
-    if any(map(view.has_panel, PANELS.keys() - {"code", "check"})):
-        show_run(view, subject)
-    else:
-        show_report(view, subject.run)
+    show_report(view, subject.run)
+    if _shows_layers(view, subject):
+        show_run(view, subject, with_report=False)
+    elif view.panels is None:
+        view.sidebar.caption(plain(subject.credit))
     assert subject.run.report is not None
     found = [each.kind for each in subject.run.report.findings]
     counts = {kind: found.count(kind) for kind in EXPERIMENTS} | {"findings": len(found)}
-    view.facts = {**view.facts, **{name: np.array(count) for name, count in counts.items()}}
+    view.facts = ChainMap({name: np.array(count) for name, count in counts.items()}, view.facts)  # type: ignore[arg-type]
+
+
+def _shows_layers(view: View, subject: Subject) -> bool:
+    """The whole page opens on the source and the report alone, with a button for the rest."""
+    if view.panels is not None:
+        return any(map(view.has_panel, PANELS.keys() - {"code", "check"}))
+    is_open = any(key in view.link for key in _INSIDE_KEYS)
+    if is_open:
+        view.body.button(
+            "Close the layers", setting(dict.fromkeys(_INSIDE_KEYS)), "_layers_shown", removes=True
+        )
+    else:
+        view.body.button(
+            "Open the layers", setting({"part": first_to_open(subject.run)}), "_layers_shown"
+        )
+    return is_open
 
 
 @lru_cache(maxsize=32)
 def _subject(design: bugs.Design) -> Subject:
     live = OwnModel(bugs.Forecaster(design), [bugs.batch(), bugs.LENGTHS], {})
     run = checked_run(live, Told(axes="batch time features"), bugs.LENGTHS, causal=True)
-    # The report says all that the notes would.
-    return Subject(replace(run, notes=[]), credit=credit_of("sunspots"))
+    # The report says all that the notes would. It is about this input, so there is no other scale.
+    return Subject(replace(run, notes=[]), credit=credit_of("sunspots"), trained_with=None)

@@ -18,6 +18,7 @@ from nnviz.files.kinds import Purpose
 from nnviz.files.signals.reading import signal_from_bytes
 from nnviz.learn import digits
 from nnviz.models.assembly import assemble
+from nnviz.models.experiments.findings import SHARES
 from nnviz.models.experiments.timing import Timing
 from nnviz.models.frameworks.own import OwnModel
 from nnviz.models.mistakes.judging import Mistakes, mistakes_of
@@ -31,7 +32,7 @@ from nnviz.views.fields import choice
 from nnviz.views.link import Link
 from nnviz.views.markdown import plain
 from nnviz.views.model.mistakes import clicked_row
-from nnviz.views.model.subject import Subject
+from nnviz.views.model.subject import EVERY_EXPERIMENT, Subject
 from nnviz.views.uploads import PRIVATE, Upload
 from nnviz.views.view import View
 
@@ -75,7 +76,8 @@ def usual_clip() -> str:
 @cache
 def sample(name: str) -> Subject:
     heard = _heard(_clips()[name].prepared(), digits.CREDIT)
-    return replace(heard, run=with_targets(heard.run, [_clips()[name].digit]))
+    unasked = EVERY_EXPERIMENT if name == usual_clip() else heard.unasked
+    return replace(heard, run=with_targets(heard.run, [_clips()[name].digit]), unasked=unasked)
 
 
 def _heard(recording: digits.Recording, credit: str = "") -> Subject:
@@ -84,7 +86,9 @@ def _heard(recording: digits.Recording, credit: str = "") -> Subject:
     run = assemble(live, Told(labels=digits.LABELS), {})
     timing = Timing(digits.SAMPLE_RATE, recording.seconds_before, recording.word_start)
     extras = Extras(ROLES, timing, _as_address(recording.samples))
-    return Subject(run, extras, credit, start=(recording.word_start + len(recording.samples)) // 2)
+    middle = (recording.word_start + len(recording.samples)) // 2
+    # The shares are quick, since the stretches of added silence need no trial.
+    return Subject(run, extras, credit, start=middle, unasked=(SHARES,))
 
 
 def _as_address(samples: Array) -> str:
@@ -165,6 +169,7 @@ def _ways_in(box: Box, heard: Upload | None) -> None:
             PRIVATE,
             from_microphone=True,
             app_only=True,
+            is_impersonal=True,
         )
     )
     box.add(
@@ -174,6 +179,7 @@ def _ways_in(box: Box, heard: Upload | None) -> None:
             PRIVATE,
             _MOST_MEGABYTES,
             app_only=True,
+            is_impersonal=True,
         )
     )
     if heard:

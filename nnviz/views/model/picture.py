@@ -5,14 +5,11 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from nnviz.core.errors import UserError
 from nnviz.display.export import MOST_STEPS
 from nnviz.display.scene import Names, Position
 from nnviz.display.text import in_words
-from nnviz.models.experiments.belief import belief_of
-from nnviz.models.experiments.findings import Experiment, Shares
+from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.notes import RESCALING
 from nnviz.models.pictures.like_notes import merged
 from nnviz.models.pictures.opened import (
@@ -38,6 +35,7 @@ from nnviz.views.layer.picture import open_position
 from nnviz.views.link import Link, setting
 from nnviz.views.markdown import plain
 from nnviz.views.model import find_tab, heads, mistakes, tabs
+from nnviz.views.model.facts import StudyFacts
 from nnviz.views.model.study import Study, study_of
 from nnviz.views.model.subject import Subject
 from nnviz.views.view import PLAYER_PANELS, View
@@ -45,7 +43,7 @@ from nnviz.views.view import PLAYER_PANELS, View
 _MOST_NOTES = 8
 
 
-def show_run(view: View, subject: Subject) -> None:
+def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
     if ranked := mistakes.of_subject(subject):
         view.link.suggest({"row": ranked.rows[0]})
     study = study_of(view, subject)
@@ -53,20 +51,24 @@ def show_run(view: View, subject: Subject) -> None:
     layers, on_click = list(run.layers.values()), partial(open_part, run)
     index = link.within("part", len(layers), first_to_open(run)) if layers else 0
     _notes(body.box(), study)
-    show_report(view, subject.run)
+    if with_report:
+        show_report(view, subject.run)
     projector.leave_out(view, "timeline")  # The map shows time already.
 
     if ranked and view.has_panel("mistakes"):
         mistakes.show(body.box(), ranked, study.row)
 
     label = tabs.explained_label(link, study)
-    blanked, shares = study.blanked(label), study.shares(label)
-    view.facts = _facts(study, blanked, shares) if study.is_live else {}
-    mattered = shares or blanked or for_the_map(study.saved())
+    view.facts = StudyFacts(study, label) if study.is_live else {}
     if parts := [name for name in ("map", "prediction") if view.has_panel(name)]:
         shows_blanks = view.has_panel("why") and not study.is_changed
         html = overview(
-            *(run, study.row, subject.extras, mattered if shows_blanks else None),
+            *(
+                run,
+                study.row,
+                subject.extras,
+                _what_mattered(study, label) if shows_blanks else None,
+            ),
             first_layer=index // MOST_LAYERS * MOST_LAYERS,
             parts=parts,
             hint=OPENS_BELOW if _shows_inside(view) else "",
@@ -109,6 +111,12 @@ def show_report(view: View, run: RunRecord) -> None:
         view.body.add(Panel("check", run.report.html()))
 
 
+def _what_mattered(study: Study, label: str | None) -> Experiment | None:
+    if SHARES in study.shown:
+        return study.shares(label) or study.blanked(label)
+    return for_the_map(study.saved())
+
+
 def _shows_inside(view: View) -> bool:
     return any(map(view.has_panel, [*PLAYER_PANELS, "timeline"]))
 
@@ -123,7 +131,8 @@ def _notes(box: Box, study: Study) -> None:
         box.caption(f"`run.notes` has {len(notes) - _MOST_NOTES:,} more.")
     # Inputs that are scaled down too far saturate nothing, and are just as wrong.
     is_rescaled = study.scaling != (0, 1) and box.has_every_control
-    if (run.saturated is not None or is_rescaled) and study.is_live and study.scaling != fitting:
+    can_be_fitted = study.is_live and study.scaling != fitting
+    if fitting and can_be_fitted and (run.saturated is not None or is_rescaled):
         if run.saturated is None:
             mean, scale = study.scaling
             box.caption(f"The model gets (x − {mean:g}) / {scale:g}, unlike in its training.")
@@ -238,18 +247,3 @@ def _timeline(view: View, study: Study, layer: RunLayer, where: Position, box: B
 
 def _mixing(view: View, study: Study, layer: RunLayer, where: Position, box: Box) -> None:
     mixing_tab.show(view, box, layer.picture, where.row, _names(study, layer))
-
-
-def _facts(study: Study, blanked: Experiment | None, shares: Shares | None) -> dict[str, Any]:
-    """What a lesson can ask about. A layer's name stands for its output, as [step, unit]."""
-    run, row, gated = study.run, study.row, study.gated
-    inner = gated.trace if gated else next(iter(run.attentions.values()), None)
-    facts = inner.facts() if inner else {}
-    facts |= {name: each.by_step(row) for name, each in run.layers.items()}
-    prediction, belief = run.prediction(row), belief_of(run, row)
-    facts |= {"input": run.signal(row), "output": prediction.values}
-    facts |= {"answer": prediction.order()[0]} | ({"belief": belief.values} if belief else {})
-    trials = sorted(blanked.trials if blanked else (), key=lambda trial: trial.part)
-    facts.pop("parameters", None)
-    facts |= {"shares": shares.values} if shares else {}
-    return facts | {"blanked": np.array([trial.value for trial in trials])}

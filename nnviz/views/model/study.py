@@ -1,15 +1,13 @@
 """A subject as the link changes it: with another scale, with forced gates, and under experiment."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import Force
 from nnviz.core.options import Spec
-from nnviz.models.assembly import assemble
 from nnviz.models.experiments import trials
 from nnviz.models.experiments.findings import BLANK, HEADS, SHARES, SILENCE, Experiment, Shares
 from nnviz.models.experiments.forcing import LayerForce
@@ -20,7 +18,7 @@ from nnviz.models.run_layer import RunLayer
 from nnviz.views.fields import Field, whole
 from nnviz.views.layer.forces import read_forces
 from nnviz.views.model.silenced import Silenced, read_silenced
-from nnviz.views.model.subject import Subject
+from nnviz.views.model.subject import EVERY_EXPERIMENT, Subject
 from nnviz.views.view import View
 
 _HELP = "The model gets (x − mean) / scale. A real model is trained with one fixed pair."
@@ -40,6 +38,7 @@ class Study:
     row: int
     stretches: int = 0  # The input is blanked in this many parts.
     silent_heads: Sequence[Silenced] = ()
+    shown: Collection[str] = ()  # The page has these kinds of experiment.
 
     @property
     def is_live(self) -> bool:
@@ -54,12 +53,22 @@ class Study:
         """The layer that forces and the silencing of units act on, if the model has gates."""
         return _gated(self.run)
 
+    def experiments(self, label: str | None, kinds: Collection[str]) -> list[Experiment]:
+        """Those of these kinds that the model allows. Each is worked out once for all visitors."""
+        asks = {
+            SHARES: self.shares,
+            BLANK: self.blanked,
+            SILENCE: self.silenced,
+            HEADS: self.silenced_heads,
+        }
+        return [each for kind, ask in asks.items() if kind in kinds and (each := ask(label))]
+
     def blanked(self, label: str | None) -> Experiment | None:
         if not self.is_live:
             return None
         run, count = self.unforced, self.stretches
         return self.subject.remembered(
-            (BLANK, self.scaling, label, count),
+            (BLANK, self.scaling, self.row, label, count),
             lambda: self._timed(trials.blank_input(run, count, label, self.row, 0)),
         )
 
@@ -71,7 +80,7 @@ class Study:
         orders = usual_orders(count, _TRIALS)
         try:
             return self.subject.remembered(
-                (SHARES, self.scaling, label, count),
+                (SHARES, self.scaling, self.row, label, count),
                 lambda: self._timed(shares_of(run, count, label, self.row, orders=orders)),
             )
         except UserError:
@@ -85,7 +94,7 @@ class Study:
         if self.gated is None:
             return None
         return self.subject.remembered(
-            (SILENCE, self.scaling, label),
+            (SILENCE, self.scaling, self.row, label),
             lambda: trials.silence_units(self.unforced, None, label, self.row),
         )
 
@@ -93,7 +102,7 @@ class Study:
         if not self.unforced.attentions:
             return None
         return self.subject.remembered(
-            (HEADS, self.scaling, label),
+            (HEADS, self.scaling, self.row, label),
             lambda: trials.silence_heads(self.unforced, None, label, self.row),
         )
 
@@ -116,9 +125,7 @@ def study_of(view: View, subject: Subject) -> Study:
     run, row = subject.run, min(view.link.index("row"), subject.run.rows - 1)
     if run.live is None:
         return Study(subject, (0.0, 1.0), run, run, (), row)
-    scaling = _scaling(view) if run.input.dtype.kind == "f" else (0.0, 1.0)
-    if scaling != (0, 1):
-        run = subject.remembered(("rescaled", scaling), lambda: _rescaled(subject.run, *scaling))
+    run, scaling = _rescaled(view, subject)
     layer, heads = _gated(run), read_silenced(view.link, run)
     forces = read_forces(view.link, layer.recipe.twin) if layer and layer.recipe else []
     changes = [LayerForce(layer.name, force) for force in forces] if layer else []
@@ -133,14 +140,32 @@ def study_of(view: View, subject: Subject) -> Study:
         forced, heads = trials.forced(run, changes), []
     view.by_hand += (["force"] if forces else []) + (["silence"] if heads else [])
     stretches = view.link.get(stretches_field(run))
-    return Study(subject, scaling, run, forced, forces, row, stretches, heads)
+    unasked = subject.unasked if scaling == (0, 1) else ()
+    shown = EVERY_EXPERIMENT if _asks_why(view) else unasked
+    return Study(subject, scaling, run, forced, forces, row, stretches, heads, shown)
 
 
-def _rescaled(run: RunRecord, mean: float, scale: float) -> RunRecord:
-    assert run.live is not None
-    with np.errstate(all="ignore"):
-        x = ((run.input.astype(float) - mean) / scale).astype(run.input.dtype)
-    return assemble(run.live, run.told, {}, x)
+def _asks_why(view: View) -> bool:
+    """A lesson, a projector and a frame ask by naming the panel."""
+    if view.panels is not None:
+        return view.has_panel("why")
+    return view.link.text("tab") == "why" or "explain" in view.link or "stretches" in view.link
+
+
+def _rescaled(view: View, subject: Subject) -> tuple[RunRecord, tuple[float, float]]:
+    """The run on the input as the link scales it, and that mean and scale."""
+    run, link = subject.run, view.link
+    is_offered = subject.trained_with is not None and run.input.dtype.kind == "f"
+    if is_offered and (scaling := _scaling(view)) != (0, 1):
+        try:
+            rescale = partial(trials.rescaled, run, *scaling)
+            return subject.remembered(("rescaled", scaling), rescale), scaling
+        except UserError as error:
+            link.warn(f"{error} The model gets its input unscaled.")
+    elif not is_offered and ("mean" in link or "scale" in link):
+        link.warn("This model takes no mean and scale, so they are left out.")
+        link.put({"mean": None, "scale": None})
+    return run, (0.0, 1.0)
 
 
 def _scaling(view: View) -> tuple[float, float]:

@@ -5,6 +5,7 @@ from functools import partial
 
 from nnviz.display.forces import idle_reasons
 from nnviz.models import run_file
+from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.experiments.trials import NEEDS_MODEL
 from nnviz.models.pictures.page import run_html
 from nnviz.models.pictures.why import comparison, experiment_cards
@@ -13,15 +14,17 @@ from nnviz.models.run_layer import RunLayer
 from nnviz.views.blocks import Panel, Text, ValueChange
 from nnviz.views.box import Box
 from nnviz.views.layer.what_if_tab import force_form, unforce_buttons
-from nnviz.views.link import Link
+from nnviz.views.link import Link, setting
 from nnviz.views.markdown import plain
 from nnviz.views.model.study import Study, stretches_field
+from nnviz.views.model.subject import EVERY_EXPERIMENT
 
 _HOW = (
     "Call `run.shares()`, `run.blank_input()`, `run.silence_units()`, `run.silence_heads()` or "
     "`run.force(...)` before `run.save(...)`, and their results show here."
 )
 _MOST_SAVED = 24
+_ASK = setting({"tab": "why"})
 
 
 def explained_label(link: Link, study: Study) -> str | None:
@@ -32,19 +35,7 @@ def explained_label(link: Link, study: Study) -> str | None:
 def why(box: Box, study: Study, open_part: ValueChange) -> None:
     box = box.unrestricted()
     if study.is_live:
-        row = box.row(align="bottom")
-        if labels := study.run.labels:
-            titles = {"answer": "the answer"} | {label: f"“{label}”" for label in labels}
-            row.menu("explain", "Explain", titles, width=160)
-        row.control(stretches_field(study.run), width=160)
-        unforced = " They leave the gates unforced." if study.forces else ""
-        unforced += " They start with no head silenced." if study.silent_heads else ""
-        if "lesson" not in box.link:  # A lesson says it in its own words, and needs the room.
-            words = "The bars come from more runs of the real model. Click one to look."
-            row.caption(words + unforced)
-        found = _with_experiments(box.link, study).experiments
-        if study.shares(explained_label(box.link, study)) is None:
-            box.caption("There are no shares, since the model gives no number for some trials.")
+        found = _live_experiments(box, study)
     else:
         found = study.saved()
         box.add(Text(f"{NEEDS_MODEL} {_HOW}", "info"))
@@ -54,12 +45,34 @@ def why(box: Box, study: Study, open_part: ValueChange) -> None:
         box.add(Panel("why", experiment_cards(study.unforced, found[-_MOST_SAVED:]), open_part))
 
 
+def _live_experiments(box: Box, study: Study) -> list[Experiment]:
+    """Those that the page has, after the controls that choose them or ask for the rest."""
+    row = box.row(align="bottom")
+    if not study.shown:
+        row.button("Run the experiments", _ASK, "_ask", look="primary")
+        row.caption("They run the real model again and again, to see what its answer rests on.")
+        return []
+    if labels := study.run.labels:
+        titles = {"answer": "the answer"} | {label: f"“{label}”" for label in labels}
+        row.menu("explain", "Explain", titles, width=160)
+    row.control(stretches_field(study.run), width=160)
+    if study.shown != EVERY_EXPERIMENT:
+        row.button("Run the other experiments", _ASK, "_ask")
+    unforced = " They leave the gates unforced." if study.forces else ""
+    unforced += " They start with no head silenced." if study.silent_heads else ""
+    if "lesson" not in box.link:  # A lesson says it in its own words, and needs the room.
+        row.caption("The bars come from more runs of the real model. Click one to look." + unforced)
+    found = study.experiments(explained_label(box.link, study), study.shown)
+    if not any(each.kind == SHARES for each in found):
+        box.caption("There are no shares, since the model gives no number for some trials.")
+    return found
+
+
 def _with_experiments(link: Link, study: Study) -> RunRecord:
     if not study.is_live:
         return study.run
-    label = explained_label(link, study)
-    asks = study.shares, study.blanked, study.silenced, study.silenced_heads
-    return replace(study.unforced, experiments=[each for ask in asks if (each := ask(label))])
+    found = study.experiments(explained_label(link, study), EVERY_EXPERIMENT)
+    return replace(study.unforced, experiments=found)
 
 
 def what_if(box: Box, study: Study) -> None:

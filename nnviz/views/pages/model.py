@@ -1,7 +1,6 @@
 """The Model page: a whole model, from its raw input to its prediction."""
 
 from nnviz.core.errors import UserError
-from nnviz.learn.trained import TRAINED
 from nnviz.views.fields import choice
 from nnviz.views.link import Link
 from nnviz.views.model import bugs, digits, trained
@@ -45,13 +44,10 @@ def _subject(view: View, name: str) -> Subject:
     link = view.link
     if name in view.memory.runs:
         return Subject(view.memory.runs[name]())
-    if name not in TITLES:
+    if name != "digits":
         try:
-            return trained.of_run(view, name)
+            return trained.subject(view, name)
         except UserError as error:
             link.warn(f"{error} Showing the spoken digits instead.")
-            link.put({"model": (name := "digits")})
-    if name == "digits":
-        return digits.subject(view)
-    preset = TRAINED["LSTM", name]
-    return trained.subject(view, preset.model(), preset.settings)
+            link.put({"model": "digits"})
+    return digits.subject(view)

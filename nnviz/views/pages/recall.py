@@ -32,12 +32,14 @@ def show(view: View) -> None:
     example = task.clear_example(size, seed)
     view.facts = findings.facts(results, picked) if results else {}
 
+    # Another example leaves the results as they are.
+    above = body.box(steady=True) if is_whole else body
     if results and view.has_panel("answer"):
-        body.box("watch").text(("**Your run.** " if race else "") + findings.summary(results))
+        above.box("watch").text(("**Your run.** " if race else "") + findings.summary(results))
     elif race and not results:
         words = "Training" if race.is_learning else "Testing at each size"
-        body.box("progress", live=True).add(ProgressBar(race.share_done, words))
-    beside = _charts(view, task, results, race, picked)
+        above.box("progress", live=True).add(ProgressBar(race.share_done, words))
+    beside = _charts(view, above, task, results, race, picked)
     (beside if is_whole else view.sidebar).control(controls.KIND)
     if is_whole:
         controls.training_numbers(beside.row(tight=True), task)
@@ -86,29 +88,29 @@ def _scoreboard() -> str:
 
 
 def _charts(
-    view: View, task: RecallTask, results: Results | None, race: Race | None, picked: str
+    view: View, body: Box, task: RecallTask, results: Results | None, race: Race | None, picked: str
 ) -> Box:
     """It returns a place beside them for the controls."""
     shares = {"timeline": 9, "equations": 7}
     shares = {panel: share for panel, share in shares.items() if view.has_panel(panel)}
     if not shares:
-        return view.body
+        return body
     if results:
         figure, about = figures.accuracy_figure(results, picked), "Accuracy by the task's size"
     else:
         assert race is not None
         figure, about = figures.learning_figure(race.learners, task, picked), "Accuracy by update"
     if "timeline" in shares:
-        view.body.add(Panel("key", key_of(figure)))
-    shares |= {"controls": 5} if view.body.has_every_control else {}
-    boxes = dict(zip(shares, view.body.columns(*shares.values()), strict=True))
+        body.add(Panel("key", key_of(figure)))
+    shares |= {"controls": 5} if body.has_every_control else {}
+    boxes = dict(zip(shares, body.columns(*shares.values()), strict=True))
     if "timeline" in boxes:
         box = boxes["timeline"].box("accuracy", live=not results)
         view.chart(box, "accuracy", figure, about, _PRESENTED_CHART)
     if "equations" in boxes:
         figure, about = figures.storage_figure(picked), "Numbers stored, by the steps read"
         view.chart(boxes["equations"], "storage", figure, about, _PRESENTED_CHART)
-    return boxes.get("controls", view.body)
+    return boxes.get("controls", body)
 
 
 def _below_the_maps(body: Box, task: RecallTask, results: Results | None, example: Batch) -> None:
