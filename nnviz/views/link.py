@@ -47,6 +47,7 @@ class Link:
         # A change may set these, for the host to act on.
         self.moves_player = False  # Otherwise the player stays where it stands.
         self.leads_to: str | None = None  # The keys are then those of this other page.
+        self.restarts_training = False  # Otherwise a run with the same settings goes on.
         self.was_refused = False  # What was entered is then not in the link.
         # A page may add functions that put each changed link right, whatever changed it.
         self.followers: list[Callable[[Link], None]] = []

@@ -126,6 +126,8 @@ class Visit:
         if self.page != "lessons":  # A lesson fits on one screen, so its notices are in view.
             self.toasts += link.notices
         self.moves += link.moves_player
+        if link.restarts_training:
+            self.memory.race = None
 
     def refuse(self, error: UserError) -> None:
         """Someone entered a value that its control does not take."""

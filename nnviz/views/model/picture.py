@@ -1,6 +1,6 @@
 """A run on a page: the map, the prediction, one layer in the player, and the tabs."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -9,7 +9,7 @@ from nnviz.core.errors import UserError
 from nnviz.display.export import MOST_STEPS
 from nnviz.display.scene import Names, Position
 from nnviz.display.text import in_words
-from nnviz.models.experiments.findings import SHARES, Experiment
+from nnviz.models.experiments.findings import SHARES
 from nnviz.models.notes import RESCALING
 from nnviz.models.pictures.like_notes import merged
 from nnviz.models.pictures.opened import (
@@ -61,18 +61,7 @@ def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
     label = tabs.explained_label(link, study)
     view.facts = StudyFacts(study, label) if study.is_live else {}
     if parts := [name for name in ("map", "prediction") if view.has_panel(name)]:
-        shows_blanks = view.has_panel("why") and not study.is_changed
-        html = overview(
-            *(
-                run,
-                study.row,
-                subject.extras,
-                _what_mattered(study, label) if shows_blanks else None,
-            ),
-            first_layer=index // MOST_LAYERS * MOST_LAYERS,
-            parts=parts,
-            hint=OPENS_BELOW if _shows_inside(view) else "",
-        )
+        html = _overview(view, study, label, tuple(parts), index // MOST_LAYERS * MOST_LAYERS)
         if _shows_inside(view) and projector.fills_screen(view):
             html = f'<div class="nv-low">{html}</div>'
         body.add(Panel("overview", html, on_click))
@@ -111,10 +100,38 @@ def show_report(view: View, run: RunRecord) -> None:
         view.body.add(Panel("check", run.report.html()))
 
 
-def _what_mattered(study: Study, label: str | None) -> Experiment | None:
-    if SHARES in study.shown:
-        return study.shares(label) or study.blanked(label)
-    return for_the_map(study.saved())
+def _overview(
+    view: View, study: Study, label: str | None, parts: Sequence[str], first_layer: int
+) -> str:
+    """Another step, layer or tab leaves the map as it is, so that of a live model is remembered."""
+    subject, hint = study.subject, OPENS_BELOW if _shows_inside(view) else ""
+    shows_shares = view.has_panel("why") and not study.is_changed
+    draw = partial(
+        overview,
+        study.run,
+        study.row,
+        subject.extras,
+        first_layer=first_layer,
+        parts=parts,
+        hint=hint,
+    )
+    if not study.is_live or study.is_changed:
+        return draw(for_the_map(study.saved()) if shows_shares else None)
+    mattered = None
+    if shows_shares and SHARES in study.shown:
+        mattered = study.shares(label) or study.blanked(label)
+    asked = (label, study.stretches) if mattered else None
+    key = (
+        "overview",
+        study.scaling,
+        study.row,
+        asked,
+        parts,
+        first_layer,
+        hint,
+        tuple(subject.extras.own_steps),
+    )
+    return subject.remembered(key, partial(draw, mattered))
 
 
 def _shows_inside(view: View) -> bool:

@@ -14,7 +14,7 @@ from nnviz.views.box import Box
 
 T = TypeVar("T")
 EVERY_EXPERIMENT = (SHARES, BLANK, SILENCE, HEADS)
-_REMEMBERED = 32  # This many experiments are kept for one run, for as long as the run is.
+_REMEMBERED = 48  # This many results are kept for one run, for as long as the run is.
 _experiments: WeakKeyDictionary[RunRecord, dict[Hashable, Any]] = WeakKeyDictionary()
 _lock = threading.Lock()
 _asking = threading.RLock()  # One serves all runs, since their passes take turns anyway.

@@ -44,13 +44,13 @@ def show(view: View) -> None:
     if is_whole:
         controls.training_numbers(beside.row(tight=True), task)
     if is_whole or (view.presenting and not in_a_lesson):
-        controls.training_button(beside if is_whole else top, view.memory, bool(race), playing)
+        controls.training_button(beside if is_whole else top, bool(race), playing)
 
     if view.has_panel("text"):
         body.add(Panel("example", maps.example_html(task, example)))
     if view.has_panel("diagram"):
         html = _own_maps(race, example, picked) if race else _shipped_maps(name, size, seed, picked)
-        body.box("maps", live=playing).add(Panel("maps", html))
+        (body.box("maps", live=True) if playing else body).add(Panel("maps", html))
     if is_whole:
         _below_the_maps(body, task, results, example)
     else:

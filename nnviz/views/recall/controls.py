@@ -10,7 +10,6 @@ from nnviz.learn.recall.tasks import TASKS, RecallTask
 from nnviz.views.box import Box
 from nnviz.views.fields import Field, choice, switch, whole
 from nnviz.views.link import Link, setting
-from nnviz.views.memory import Memory
 
 TASK = choice("task", "Task", "", {name: task.title for name, task in TASKS.items()})
 KIND = choice(
@@ -62,10 +61,10 @@ def training_numbers(row: Box, task: RecallTask) -> None:
         row.control(field, change, width=_NUMBER_WIDTH, step=1)
 
 
-def training_button(box: Box, memory: Memory, is_own: bool, playing: bool) -> None:
+def training_button(box: Box, is_own: bool, playing: bool) -> None:
     def start(link: Link) -> None:
-        memory.race = None
         link.put({"live": 1})
+        link.restarts_training = True
 
     if is_own:
         label = "Stop" if playing else "Back to the first results"
