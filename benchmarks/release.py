@@ -110,10 +110,10 @@ def _class_seconds(server: Server, name: str) -> float:
     return load.measure([server], CLASS, 2 * PAUSE, pages=[name]).cost
 
 
-def _show(title: str, seconds: Array) -> None:
+def _show(title: str, rivals: Sequence[Rival], seconds: Array) -> None:
     released, *present = seconds
     rows = [[f"`/lstm` of `{RELEASE}`", duration(float(np.median(released))), "", ""]]
-    for name, own in zip(PAGES, present, strict=True):
+    for (_, name), own in zip(rivals[1:], present, strict=True):
         if not np.isnan(own).any():
             times, in_words = ratio(own, released)
             time = duration(float(np.median(own)))
@@ -124,29 +124,30 @@ def _show(title: str, seconds: Array) -> None:
 def _in_the_browser(rivals: Sequence[Rival], rounds: int) -> None:
     with chromium.launched() as browser:
         seconds = _in_turns(rivals, partial(_browser_seconds, browser), rounds)
-    _show("A step: the page's processor time", seconds[..., 0])
-    _show("A repaint: the page's and the server's processor time", seconds[..., 1])
-    _show("A repaint: from the key to the paint", seconds[..., 2])
+    _show("A step: the page's processor time", rivals, seconds[..., 0])
+    _show("A repaint: the page's and the server's processor time", rivals, seconds[..., 1])
+    _show("A repaint: from the key to the paint", rivals, seconds[..., 2])
 
 
 def _alone(rivals: Sequence[Rival], rounds: int) -> None:
     _show(
         "A change to a new view: the server's processor time",
+        rivals,
         _in_turns(rivals, _change_seconds, rounds),
     )
 
 
 def _in_a_class(rivals: Sequence[Rival], rounds: int) -> None:
     title = f"A change in a class of {CLASS} on one page: the server's processor time"
-    _show(title, _in_turns(rivals, _class_seconds, rounds))
+    _show(title, rivals, _in_turns(rivals, _class_seconds, rounds))
 
 
 PARTS = {"browser": _in_the_browser, "server": _alone, "class": _in_a_class}
 
 
-def main(parts: Sequence[str], rounds: int) -> None:
+def main(parts: Sequence[str], rounds: int, pages: Sequence[str] = PAGES) -> None:
     with _both_served() as (released, present):
-        rivals = [(released, "lstm"), *((present, name) for name in PAGES)]
+        rivals = [(released, "lstm"), *((present, name) for name in pages)]
         _in_turns(rivals, _change_seconds, 1)  # The first visit to a page imports its modules.
         for part in parts:
             PARTS[part](rivals, rounds)
@@ -155,5 +156,6 @@ def main(parts: Sequence[str], rounds: int) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=list(PARTS))
+    parser.add_argument("--pages", nargs="+", choices=PAGES, default=PAGES)
     parser.add_argument("--rounds", type=int, default=3)
     main(**vars(parser.parse_args()))

@@ -10,14 +10,14 @@ from nnviz.app import workarounds
 from nnviz.app.keys import key_for, own
 from nnviz.app.session import Session
 from nnviz.display.scene import CHART_SCRIPTS, asset, glossary_script, player_script, player_style
-from nnviz.views.blocks import Chart, DrawnByScript, Panel, Player, name_of
+from nnviz.views.blocks import Chart, Panel, Player, name_of
 from nnviz.views.box import Tabs
 
 # Each component's script, after those that it needs.
 _SCRIPTS = {
     "outbox": ("outbox.js",),
     "player": ("workarounds/player_address.js", "bytes.js", "player.js"),
-    "panel": ("panel.js",),
+    "panel": ("bytes.js", "panel.js"),
     "toolbar": (
         *("workarounds/back_button.js", "workarounds/quick_clicks.js"),
         *("workarounds/fresh_downloads.js", "workarounds/framed_uploads.js"),
@@ -70,24 +70,24 @@ def outbox() -> None:
     mount("outbox", key, data, on_actions_change=delivered)
 
 
-def _as_bytes(block: DrawnByScript, **more: Any) -> bytes:
+def _as_bytes(written: str, **more: Any) -> bytes:
     """Streamlit searches a dict for tables and writes it out twice, but leaves bytes alone."""
-    return f"[{block.json}, {json.dumps(more)}]".encode()
+    return f"[{written}, {json.dumps(more)}]".encode()
 
 
 def player(block: Player) -> None:
-    mount("player", own("player"), _as_bytes(block, moves=Session.current().moves))
+    mount("player", own("player"), _as_bytes(block.json, moves=Session.current().moves))
 
 
 def chart(block: Chart) -> None:
-    data = _as_bytes(block, plotlyFile=workarounds.plotly_file())
+    data = _as_bytes(block.json, plotlyFile=workarounds.plotly_file())
     # With its height known, the chart has its place before any script has run.
     mount("chart", key_for("chart", block.key), data, height=block.figure["layout"]["height"])
 
 
 def panel(block: Panel | Tabs) -> None:
-    data = block.as_json(Session.current().actions.receipt()) | {"name": name_of(block)}
-    mount("panel", key_for("panel", data["name"]), data)
+    shown, name = block.as_json(Session.current().actions.receipt()), name_of(block)
+    mount("panel", key_for("panel", name), _as_bytes(json.dumps(shown), name=name))
 
 
 def lesson_record() -> None:

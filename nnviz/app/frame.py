@@ -1,11 +1,11 @@
-"""The part of a page that most changes leave as it is: the sidebar, the toolbar, a steady top.
+"""The part of a page that most changes leave as it is: the sidebar, the toolbar, steady boxes.
 
 Drawing those is about half of Streamlit's work in a run. So the rest of the page is a fragment,
 which runs alone for as long as the frame on screen is still the right one.
 """
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from nnviz.views.blocks import Block, Button, Chart, Control, Panel, Text, TextBox, Uploader
 from nnviz.views.box import Box
@@ -23,21 +23,33 @@ class PageFrame:
     values: dict[str, Any]  # A widget that someone has changed shows its new value already.
 
 
-def split_body(view: View) -> tuple[list[Block], list[Block]]:
-    """The body's steady top, which is part of the frame, and the rest of it."""
-    blocks = view.body.blocks
-    has_a_top = bool(blocks) and isinstance(blocks[0], Box) and blocks[0].steady
-    return blocks[:has_a_top], blocks[has_a_top:]
+class Body(NamedTuple):
+    """The steady ends of a view's body are part of the frame. Each has one box or none."""
+
+    top: list[Block]
+    middle: list[Block]
+    bottom: list[Block]
+
+
+def body_of(view: View) -> Body:
+    middle = list(view.body.blocks)
+
+    def steady(end: int) -> list[Block]:
+        block = middle[end] if middle else None
+        return [middle.pop(end)] if isinstance(block, Box) and block.steady else []
+
+    return Body(steady(0), middle, steady(-1))
 
 
 def frame_of(view: View, toolbar: dict[str, Any], has_notices: bool) -> PageFrame | None:
     """None, if the whole page has to be drawn in every run."""
-    top, _ = split_body(view)
-    blocks = [*view.sidebar.walk(), *view.tools.walk(), *Box(view.link, blocks=top).walk()]
+    top, _, bottom = body_of(view)
+    ends = Box(view.link, blocks=[*top, *bottom, *(view.headline.blocks if top else [])])
+    blocks = [*view.sidebar.walk(), *view.tools.walk(), *ends.walk()]
     has_a_timer = any(box.live for box in view.blocks(Box))
     is_plain = all(isinstance(block, _PLAIN_KINDS) for block in blocks)
     is_worth_it = top or (view.sidebar.blocks and toolbar["sidebar"])
-    # The notices stand above a steady top, where the fragment does not reach.
+    # The headline and the notices stand above a steady top, so they are drawn with it.
     if has_a_timer or not is_plain or not is_worth_it or (top and has_notices):
         return None
     values = {block.key: block.value for block in blocks if isinstance(block, Control | TextBox)}

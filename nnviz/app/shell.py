@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from nnviz.app import components, widgets
 from nnviz.app.drawing import StreamlitDrawing, script_of
 from nnviz.app.faults import owning_up
-from nnviz.app.frame import PICTURE, PageFrame, frame_of, split_body
+from nnviz.app.frame import PICTURE, PageFrame, body_of, frame_of
 from nnviz.app.keys import own
 from nnviz.app.session import Session
 from nnviz.app.share import share_dialog
@@ -46,15 +46,17 @@ def show_page(name: str) -> None:
         with st.sidebar:
             drawing.draw(view.sidebar.blocks)
         headline = _header(session, view, drawing)
-        if top := split_body(view)[0]:
-            _notices(session)
+        top, _, bottom = body_of(view)
+        if top:
+            _above_the_body(session, view, headline, drawing)
             drawing.draw(top)
         if frame:
             st.fragment(picture, key=PICTURE)()
-            session.frame = frame
         else:
             with st.container():  # A fragment has one too, so the player keeps its place.
                 picture()
+        drawing.draw(bottom)
+        session.frame = frame
     share_dialog(session, drawing)
 
 
@@ -93,12 +95,10 @@ def _picture(
     session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
 ) -> None:
     components.outbox()
-    with headline:
-        drawing.draw(view.headline.blocks)
-    top, rest = split_body(view)
+    top, middle, _ = body_of(view)
     if not top:
-        _notices(session)
-    drawing.draw(rest)
+        _above_the_body(session, view, headline, drawing)
+    drawing.draw(middle)
     if drawing.live:
         keep_training(session, view, drawing)
     if session.page == "lessons":
@@ -128,12 +128,16 @@ def _toolbar(session: Session, view: View) -> None:
     components.mount("toolbar", own("toolbar"), data, on_reconnected_change=lambda: None)
 
 
+def _above_the_body(
+    session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
+) -> None:
+    with headline:
+        drawing.draw(view.headline.blocks)
+    with st.container():
+        _notices(session)
+
+
 def _notices(session: Session) -> None:
-    with st.container():  # It is there even when empty, so that what follows keeps its place.
-        _toasts_and_alerts(session)
-
-
-def _toasts_and_alerts(session: Session) -> None:
     # A change's own notices also pop up, since its widget may be far down the page.
     for notice in session.toasts[:3]:
         st.toast(plain(notice.text.partition("\n")[0]), duration="long")

@@ -39,7 +39,8 @@ class Box(Block):
     width: int | None = None  # For a card it counts pixels, and for a column its share.
     height: int | None = None
     live: bool = False  # It changes while the link stays the same, as during training.
-    steady: bool = False  # It opens the body, and most changes leave it as it is.
+    # Most changes leave it as it is. Only the first and the last box of a body can be steady.
+    steady: bool = False
     blocks: list[Block] = field(default_factory=list)
 
     def add(self, block: BlockT) -> BlockT:

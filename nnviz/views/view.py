@@ -161,12 +161,12 @@ class View:
     def note_by_hand(self, values: Mapping[str, Any], usual: Mapping[str, Any]) -> None:
         self.by_hand += [key for key, value in values.items() if value != usual.get(key)]
 
-    def watch(self, markdown: str, also_presented: bool = False) -> None:
+    def watch(self, markdown: str, also_presented: bool = False, steady: bool = False) -> None:
         """Say where to look. The box is always there, so that what follows keeps its place."""
         in_a_lesson = "lesson" in self.link
         presented = also_presented and self.presenting and not in_a_lesson
         shown = bool(markdown) and (self.body.has_every_control or presented)
-        box = self.body.box("watch" if shown else "")
+        box = self.body.box("watch" if shown else "", steady=steady)
         if shown:
             box.text(markdown)
 

@@ -16,7 +16,8 @@ import nnviz
 from nnviz.learn import digits
 from nnviz.learn.training.run import trained_model
 from nnviz.models import run_file
-from nnviz.views.blocks import Download, PageLink, Panel, Player
+from nnviz.models.experiments import trials
+from nnviz.views.blocks import Control, Download, PageLink, Panel, Player
 from nnviz.views.menu import PAGES
 from nnviz.views.model.subject import Subject
 from nnviz.views.resolve import resolve
@@ -163,12 +164,13 @@ def test_why_opens_with_the_shares_at_the_times_of_the_visitors_own_file():
         sound.setparams((1, 2, 8000, 0, "NONE", ""))
         sound.writeframes((np.pad(samples, (24_000, 4000)) * 9000).astype("<i2").tobytes())
     view = after_upload(opened("model", Uploads()), "recording", file.getvalue(), "late.wav")
+    assert "shares of “seven”" in panel(view)
+    view = after_using(view, "Run the other experiments")
     shares, _, blanks = panel(view, "why").partition("Blank each")
     times = re.findall(r"<small>([\d.]+)–([\d.]+) s", shares)
     assert (times[0][0], times[-1][1]) == re.search(r"from (\S+) s to (\S+) s", said(view)).groups()
     assert float(times[0][0]) > 2.9
     assert "–".join(times[-1]) in blanks
-    assert "shares of “seven”" in panel(view)
     assert (
         view.facts["shares"].max()
         > 0.25
@@ -210,3 +212,45 @@ def test_visitors_who_ask_at_once_wait_for_one_experiment():
     with ThreadPoolExecutor(2) as pool:
         answers = list(pool.map(lambda _: subject.remembered("question", ask), range(2)))
     assert (answers, asked) == (["answer"] * 2, [1])
+
+
+def test_a_rescaled_input_is_answered_first_and_experimented_on_when_asked(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(trials, "check_model", lambda *_: pytest.fail("An experiment has begun."))
+        view = opened("model?model=forecaster&mean=0.37")
+    assert "what mattered" not in panel(view)
+    asked = after_using(view, "_ask")
+    assert "what mattered" in panel(asked)
+    assert "Silence each of" in panel(asked, "why")
+    assert panel(asked, "why") != panel(opened("model?model=forecaster"), "why")
+    assert prediction(asked) == prediction(view)
+    # Whoever has asked once gets the experiments of each later input too.
+    assert panel(after_using(asked, "mean", 0.5), "why") != panel(asked, "why")
+
+
+def test_a_remembered_map_is_that_of_the_link():
+    keys = ["", "explain=six", "stretches=4", "mean=0.01", "mean=0.02", "present=1&panels=map"]
+    assert len({panel(opened(f"{QUICK}&{each}")) for each in keys}) == len(keys)
+
+
+def test_each_row_has_its_own_experiments():
+    link = "model?model=bugs&batch_first=true&tab=why&stretches=2&row="
+    assert panel(opened(f"{link}0"), "why") != panel(opened(f"{link}1"), "why")
+
+
+def test_the_bugs_open_on_their_report_and_take_no_scale_that_it_would_ignore():
+    view = opened("model?model=bugs")
+    assert [each.key for each in view.blocks(Panel)] == ["check"]
+    inside = after_using(view, "Open the layers")
+    assert inside.blocks(Player)
+    assert "mean" not in {each.key for each in inside.blocks(Control)}
+    scaled = opened(f"model?model=bugs&part={inside.link.text('part')}&mean=50")
+    assert panel(scaled) == panel(inside)
+    assert "takes no mean and scale" in said(scaled)
+    assert not after_using(inside, "Close the layers").blocks(Player)
+
+
+def test_a_pages_experiment_shows_no_bar_in_the_log(monkeypatch, capsys):
+    monkeypatch.setattr(trials, "PATIENCE", 0)
+    assert "Silence each of" in panel(opened("model?model=forecaster&mean=0.71&tab=why"), "why")
+    assert not capsys.readouterr().err

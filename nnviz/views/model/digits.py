@@ -123,7 +123,9 @@ def subject(view: View) -> Subject:
     name = box.control(field, _hear)
     if box.has_every_control:
         _ways_in(box, view.uploads.get(name))
-        view.watch(f"**This model hears spoken digits.** {digits.measured_figures().summary}")
+        view.watch(
+            f"**This model hears spoken digits.** {digits.measured_figures().summary}", steady=True
+        )
     heard = view.uploads[name].content if name in own else sample(name)
     return replace(heard, mistakes_tab=partial(_mistakes_tab, name))
 

@@ -23,6 +23,7 @@ def show(box: Box, study: Study, open_part: ValueChange) -> None:
     silent = {(each.part, each.head) for each in study.silent_heads}
     own_steps = study.subject.extras.own_steps
     if html := run_heads(study.run, study.row, own_steps, silent if study.is_live else None):
+        box = box.box()  # The button comes and goes, and what follows must keep its place.
         box.add(Panel("heads", html + _answer_moved(study), clicked))
     if silent:
         box.button("Restore every head", setting({"silence": None}), removes=True)

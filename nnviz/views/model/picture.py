@@ -67,7 +67,7 @@ def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
         body.add(Panel("overview", html, on_click))
     _page_of_layers(body, len(layers), index)
     if view.has_panel("heads"):
-        heads.show(body.box(), study, on_click)
+        heads.show(body, study, on_click)
 
     contents = {
         "why": lambda box: tabs.why(box, study, on_click),

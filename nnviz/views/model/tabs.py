@@ -47,11 +47,11 @@ def why(box: Box, study: Study, open_part: ValueChange) -> None:
 
 def _live_experiments(box: Box, study: Study) -> list[Experiment]:
     """Those that the page has, after the controls that choose them or ask for the rest."""
-    row = box.row(align="bottom")
     if not study.shown:
-        row.button("Run the experiments", _ASK, "_ask", look="primary")
-        row.caption("They run the real model again and again, to see what its answer rests on.")
+        label = "Run the experiments that show what this answer rests on"
+        box.button(label, _ASK, "_ask", look="primary")
         return []
+    row = box.row(align="bottom")
     if labels := study.run.labels:
         titles = {"answer": "the answer"} | {label: f"“{label}”" for label in labels}
         row.menu("explain", "Explain", titles, width=160)

@@ -22,7 +22,9 @@ _PRESENTED_CHART = 235
 def show(view: View) -> None:
     link, body, is_whole = view.link, view.body, view.body.has_every_control
     in_a_lesson = "lesson" in link  # A lesson shows the sidebar's controls on its card.
-    top = view.sidebar if in_a_lesson else view.headline.unrestricted().row(align="center")
+    top = view.sidebar if in_a_lesson else view.headline.unrestricted()
+    if view.presenting and not in_a_lesson:  # The button that trains stands beside the tasks.
+        top = top.row(align="center")
     name = controls.pick_task(top)
     task, race = TASKS[name], _race(view)
     results = race.results if race else shipped(name)
@@ -55,10 +57,11 @@ def show(view: View) -> None:
         _below_the_maps(body, task, results, example)
     else:
         view.sidebar.control(controls.example_size(task))
+    below = body.box(steady=True) if is_whole else body
     if view.has_panel("values"):
-        body.add(Panel("scoreboard", _scoreboard()))
+        below.add(Panel("scoreboard", _scoreboard()))
     if is_whole:
-        body.caption(_method())
+        below.caption(_method())
 
 
 def _race(view: View) -> Race | None:
