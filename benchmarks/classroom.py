@@ -72,7 +72,7 @@ async def _change_options(
     visitor: Visitor, page: str, lesson: Lesson, end: float, seed: int
 ) -> None:
     dice, option = random.Random(seed), VIEWS[page][1]
-    picture = _all_drawn if page in WITHOUT_A_TIMELINE else player_data
+    picture = all_drawn if page in WITHOUT_A_TIMELINE else player_data
     async for late in _beats(time.monotonic() + dice.uniform(0, PAUSE), end):
         before = picture(visitor)
         value = dice.choice([each for each in range(2, 9) if each != float(visitor.link[option])])
@@ -81,7 +81,7 @@ async def _change_options(
             raise BadPage(f"{option}={value} left the picture as it was.")
 
 
-def _all_drawn(visitor: Visitor) -> list[str | bytes]:
+def all_drawn(visitor: Visitor) -> list[str | bytes]:
     pictures = ("nnviz_chart", "nnviz_panel")
     return [
         e.json or e.bytes for e in visitor.all("bidi_component") if e.component_name in pictures

@@ -6,7 +6,7 @@ import pytest
 from streamlit.proto.Alert_pb2 import Alert
 from streamlit.proto.WidgetStates_pb2 import WidgetState
 
-from benchmarks.classroom import player_data
+from benchmarks.classroom import all_drawn, player_data
 from benchmarks.server import serving
 from benchmarks.visitor import visiting
 from nnviz.app.session import STAMP
@@ -94,6 +94,17 @@ def test_a_sidebar_with_an_uploader_can_stay_too(address):
     visitor, fresh = changed(address, "language", {}, ("unit", 3))
     assert "number_input" not in {kind for kind, _ in visitor.drawn.values()}
     assert widgets_of(visitor) == widgets_of(fresh)
+
+
+@pytest.mark.parametrize(("size", "runs"), [(3, 2), (10**6, 3)])  # The second one is refused.
+def test_steady_results_stay_unless_a_notice_must_stand_above_them(address, size, runs):
+    visitor, fresh = changed(address, "recall", {}, ("example_size", size))
+    drawn = [each.id for kind, each in visitor.drawn.values() if kind == "bidi_component"]
+    assert visitor.runs_begun == runs
+    assert (
+        bool(visitor.alerts(Alert.WARNING)) == any("accuracy" in id for id in drawn) == (runs > 2)
+    )
+    assert all_drawn(visitor) == all_drawn(fresh)
 
 
 def test_back_right_after_a_change_is_no_echo(address):
