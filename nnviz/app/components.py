@@ -9,19 +9,20 @@ import streamlit as st
 from nnviz.app import workarounds
 from nnviz.app.keys import key_for, own
 from nnviz.app.session import Session
-from nnviz.display.scene import CHART_SCRIPTS, asset, glossary_script, player_script, player_style
+from nnviz.display.scene import CHART_SCRIPTS, asset, player_script, player_style
 from nnviz.views.blocks import Chart, Panel, Player, name_of
 from nnviz.views.box import Tabs
 
 # Each component's script, after those that it needs.
 _SCRIPTS = {
     "outbox": ("outbox.js",),
-    "player": ("workarounds/player_address.js", "bytes.js", "player.js"),
+    "player": ("player.js",),
     "panel": ("bytes.js", "panel.js"),
     "toolbar": (
         *("workarounds/back_button.js", "workarounds/quick_clicks.js"),
         *("workarounds/fresh_downloads.js", "workarounds/framed_uploads.js"),
         *("workarounds/reconnecting.js", "toolbar.js"),
+        *("workarounds/player_address.js", "bytes.js", "player_host.js"),
     ),
     "chart": ("workarounds/streamlits_plotly.js", "bytes.js", "chart.js"),
     "record": ("record.js",),
@@ -32,11 +33,10 @@ _SCRIPTS = {
 def _component(name: str, _runtime: object) -> Any:
     script = "\n".join(asset(each, "nnviz.app") for each in ("post.js", *_SCRIPTS[name]))
     shared = {
-        "player": player_script() + asset("address.js"),
         "panel": asset("panel.js"),
         "record": asset("record.js"),
         "chart": "\n".join(map(asset, ("values.js", "cursor.js", *CHART_SCRIPTS))),
-        "toolbar": asset("menu.js") + asset("toolbar.js") + glossary_script(),
+        "toolbar": asset("menu.js") + asset("toolbar.js") + player_script() + asset("address.js"),
     }
     style = player_style() + asset("panels.css") + asset("menu.css") + asset("page.css")
     style += asset("recall.css") + asset("workarounds/layout.css", "nnviz.app")

@@ -1,18 +1,7 @@
-// Hosts the player in a Streamlit page. Streamlit calls this function again on every run.
+// Streamlit sends a component's script again with all new data, and the player's is larger than
+// most scenes. So that script comes with the toolbar, and this one only hands it the data.
 
-export default function ({ data: bytes, parentElement }) {
-  const data = dataIn(bytes);
-  const old = window.nnvizPlayer;
-  const fresh = !old || !parentElement.contains(old.root);
-  // A new session has made no moves. After a restart, the player knows better where it stood.
-  const unmoved = data.subject === old?.subject && (data.moves === old.moves || data.moves === 0);
-  const stays = unmoved && old.path === location.pathname && !old.returning;
-  if (fresh) old?.close();
-  const player = (window.nnvizPlayer = fresh ? startPlayer(parentElement, data.demo) : old);
-  Object.assign(player, { moves: data.moves, subject: data.subject, returning: false });
-  player.root.dataset.hide = data.hidden.join(" ");
-  if (!stays) player.pause();
-  player.show(data.scene, stays ? old.position : data.position);
-  if (fresh && data.demo && !matchMedia("(prefers-reduced-motion: reduce)").matches)
-    player.play({ loop: true });
+export default function (component) {
+  if (window.nnvizHostPlayer) window.nnvizHostPlayer(component);
+  else window.nnvizWaitingPlayer = component;
 }
