@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from nnviz.app import components, widgets
 from nnviz.app.drawing import StreamlitDrawing, script_of
 from nnviz.app.faults import owning_up
-from nnviz.app.frame import PICTURE, PageFrame, frame_of
+from nnviz.app.frame import PICTURE, PageFrame, body_of, frame_of
 from nnviz.app.keys import own
 from nnviz.app.session import Session
 from nnviz.app.share import share_dialog
@@ -37,7 +37,7 @@ def show_page(name: str) -> None:
     def picture() -> None:
         with owning_up():
             if undrawn:  # This is the page's own run.
-                _picture(session, undrawn.pop(), headline)
+                _picture(session, undrawn.pop(), headline, drawing)
             else:
                 _picture_alone(session, name, headline)
         session.end_answer()
@@ -46,12 +46,17 @@ def show_page(name: str) -> None:
         with st.sidebar:
             drawing.draw(view.sidebar.blocks)
         headline = _header(session, view, drawing)
+        top, _, bottom = body_of(view)
+        if top:
+            _above_the_body(session, view, headline, drawing)
+            drawing.draw(top)
         if frame:
             st.fragment(picture, key=PICTURE)()
-            session.frame = frame
         else:
             with st.container():  # A fragment has one too, so the player keeps its place.
                 picture()
+        drawing.draw(bottom)
+        session.frame = frame
     share_dialog(session, drawing)
 
 
@@ -69,7 +74,9 @@ def _next_view(session: Session, name: str) -> View | None:
 
 
 def _frame_of(session: Session, view: View) -> PageFrame | None:
-    return frame_of(view, session.toolbar(view, _address_of))
+    return frame_of(
+        view, session.toolbar(view, _address_of), bool(session.notices or session.toasts)
+    )
 
 
 def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> None:
@@ -79,19 +86,19 @@ def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> Non
             session.undrawn = view
             session.hold_address()
             st.rerun()
-        _picture(session, view, headline)
+        _picture(session, view, headline, StreamlitDrawing())
     else:
         components.outbox()
 
 
-def _picture(session: Session, view: View, headline: DeltaGenerator) -> None:
+def _picture(
+    session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
+) -> None:
     components.outbox()
-    drawing = StreamlitDrawing()
-    with headline:
-        drawing.draw(view.headline.blocks)
-    with st.container():
-        _notices(session)
-    drawing.draw(view.body.blocks)
+    top, middle, _ = body_of(view)
+    if not top:
+        _above_the_body(session, view, headline, drawing)
+    drawing.draw(middle)
     if drawing.live:
         keep_training(session, view, drawing)
     if session.page == "lessons":
@@ -119,6 +126,15 @@ def _toolbar(session: Session, view: View) -> None:
     data = session.toolbar(view, _address_of)
     data["needsCookie"] = st.get_option("server.enableXsrfProtection")
     components.mount("toolbar", own("toolbar"), data, on_reconnected_change=lambda: None)
+
+
+def _above_the_body(
+    session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
+) -> None:
+    with headline:
+        drawing.draw(view.headline.blocks)
+    with st.container():
+        _notices(session)
 
 
 def _notices(session: Session) -> None:
