@@ -22,7 +22,9 @@ _PRESENTED_CHART = 235
 def show(view: View) -> None:
     link, body, is_whole = view.link, view.body, view.body.has_every_control
     in_a_lesson = "lesson" in link  # A lesson shows the sidebar's controls on its card.
-    top = view.sidebar if in_a_lesson else view.headline.unrestricted().row(align="center")
+    top = view.sidebar if in_a_lesson else view.headline.unrestricted()
+    if view.presenting and not in_a_lesson:  # The button that trains stands beside the tasks.
+        top = top.row(align="center")
     name = controls.pick_task(top)
     task, race = TASKS[name], _race(view)
     results = race.results if race else shipped(name)
@@ -32,31 +34,34 @@ def show(view: View) -> None:
     example = task.clear_example(size, seed)
     view.facts = findings.facts(results, picked) if results else {}
 
+    # Another example leaves the results as they are.
+    above = body.box(steady=True) if is_whole else body
     if results and view.has_panel("answer"):
-        body.box("watch").text(("**Your run.** " if race else "") + findings.summary(results))
+        above.box("watch").text(("**Your run.** " if race else "") + findings.summary(results))
     elif race and not results:
         words = "Training" if race.is_learning else "Testing at each size"
-        body.box("progress", live=True).add(ProgressBar(race.share_done, words))
-    beside = _charts(view, task, results, race, picked)
+        above.box("progress", live=True).add(ProgressBar(race.share_done, words))
+    beside = _charts(view, above, task, results, race, picked)
     (beside if is_whole else view.sidebar).control(controls.KIND)
     if is_whole:
         controls.training_numbers(beside.row(tight=True), task)
     if is_whole or (view.presenting and not in_a_lesson):
-        controls.training_button(beside if is_whole else top, view.memory, bool(race), playing)
+        controls.training_button(beside if is_whole else top, bool(race), playing)
 
     if view.has_panel("text"):
         body.add(Panel("example", maps.example_html(task, example)))
     if view.has_panel("diagram"):
         html = _own_maps(race, example, picked) if race else _shipped_maps(name, size, seed, picked)
-        body.box("maps", live=playing).add(Panel("maps", html))
+        (body.box("maps", live=True) if playing else body).add(Panel("maps", html))
     if is_whole:
         _below_the_maps(body, task, results, example)
     else:
         view.sidebar.control(controls.example_size(task))
+    below = body.box(steady=True) if is_whole else body
     if view.has_panel("values"):
-        body.add(Panel("scoreboard", _scoreboard()))
+        below.add(Panel("scoreboard", _scoreboard()))
     if is_whole:
-        body.caption(_method())
+        below.caption(_method())
 
 
 def _race(view: View) -> Race | None:
@@ -86,29 +91,29 @@ def _scoreboard() -> str:
 
 
 def _charts(
-    view: View, task: RecallTask, results: Results | None, race: Race | None, picked: str
+    view: View, body: Box, task: RecallTask, results: Results | None, race: Race | None, picked: str
 ) -> Box:
     """It returns a place beside them for the controls."""
     shares = {"timeline": 9, "equations": 7}
     shares = {panel: share for panel, share in shares.items() if view.has_panel(panel)}
     if not shares:
-        return view.body
+        return body
     if results:
         figure, about = figures.accuracy_figure(results, picked), "Accuracy by the task's size"
     else:
         assert race is not None
         figure, about = figures.learning_figure(race.learners, task, picked), "Accuracy by update"
     if "timeline" in shares:
-        view.body.add(Panel("key", key_of(figure)))
-    shares |= {"controls": 5} if view.body.has_every_control else {}
-    boxes = dict(zip(shares, view.body.columns(*shares.values()), strict=True))
+        body.add(Panel("key", key_of(figure)))
+    shares |= {"controls": 5} if body.has_every_control else {}
+    boxes = dict(zip(shares, body.columns(*shares.values()), strict=True))
     if "timeline" in boxes:
         box = boxes["timeline"].box("accuracy", live=not results)
         view.chart(box, "accuracy", figure, about, _PRESENTED_CHART)
     if "equations" in boxes:
         figure, about = figures.storage_figure(picked), "Numbers stored, by the steps read"
         view.chart(boxes["equations"], "storage", figure, about, _PRESENTED_CHART)
-    return boxes.get("controls", view.body)
+    return boxes.get("controls", body)
 
 
 def _below_the_maps(body: Box, task: RecallTask, results: Results | None, example: Batch) -> None:
