@@ -13,7 +13,7 @@ _log = logging.getLogger("nnviz")
 
 
 @contextmanager
-def owning_up() -> Iterator[None]:
+def reporting_faults() -> Iterator[None]:
     """Log any error with its traceback, and show it as ours, with the link that leads to it."""
     try:
         yield

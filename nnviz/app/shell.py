@@ -7,7 +7,7 @@ from streamlit.delta_generator import DeltaGenerator
 
 from nnviz.app import components, widgets
 from nnviz.app.drawing import StreamlitDrawing, script_of
-from nnviz.app.faults import owning_up
+from nnviz.app.faults import reporting_faults
 from nnviz.app.frame import PICTURE, PageFrame, body_of, frame_of
 from nnviz.app.keys import own
 from nnviz.app.session import Session
@@ -17,7 +17,7 @@ from nnviz.app.turns import take_requests_in_turn
 from nnviz.display.scene import asset
 from nnviz.views.link import Link
 from nnviz.views.markdown import plain, plain_lines
-from nnviz.views.menu import PAGES
+from nnviz.views.menu import heading_of, window_title
 from nnviz.views.view import View
 from nnviz.views.visit import MOST_NOTICES
 
@@ -28,21 +28,21 @@ take_requests_in_turn(PICTURE)
 
 def show_page(name: str) -> None:
     """Draw the view that the address names, after applying what the visitor has just done."""
-    page, session, drawing = PAGES[name], Session.current(), StreamlitDrawing()
-    st.set_page_config("nnviz" if name == "home" else f"{page.title} · nnviz", layout="wide")
+    session, drawing = Session.current(), StreamlitDrawing()
+    st.set_page_config(window_title(name), layout="wide")
     session.outdate_frame()
     view = _next_view(session, name) or View(Link(session.values), session.uploads, session.memory)
     frame, undrawn = _frame_of(session, view), [view]
 
     def picture() -> None:
-        with owning_up():
+        with reporting_faults():
             if undrawn:  # This is the page's own run.
                 _picture(session, undrawn.pop(), headline, drawing)
             else:
                 _picture_alone(session, name, headline)
         session.end_answer()
 
-    with owning_up():
+    with reporting_faults():
         with st.sidebar:
             drawing.draw(view.sidebar.blocks)
         headline = _header(session, view, drawing)
@@ -62,7 +62,7 @@ def show_page(name: str) -> None:
 
 def _next_view(session: Session, name: str) -> View | None:
     """None, after a fault of ours."""
-    with owning_up():
+    with reporting_faults():
         session.open(name)
         if session.page != name:
             session.hold_address()
@@ -108,9 +108,8 @@ def _picture(
 
 def _header(session: Session, view: View, drawing: StreamlitDrawing) -> DeltaGenerator:
     """It returns the place of the headline."""
-    page, is_home = PAGES[session.page], session.page == "home"
     with st.container(key=own("header"), horizontal=True, vertical_alignment="center"):
-        st.title(page.about if is_home else page.title, anchor=False, width="content")
+        st.title(heading_of(session.page), anchor=False, width="content")
         headline = st.container()
         drawing.draw(view.tools.blocks)
         with st.container(width="content"):

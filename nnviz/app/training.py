@@ -3,7 +3,7 @@
 import streamlit as st
 
 from nnviz.app.drawing import StreamlitDrawing
-from nnviz.app.faults import owning_up
+from nnviz.app.faults import reporting_faults
 from nnviz.app.session import Session
 from nnviz.learn.training.progress import TICK
 from nnviz.views.box import Box
@@ -18,7 +18,7 @@ def keep_training(session: Session, view: View, drawing: StreamlitDrawing) -> No
 
     @st.fragment(run_every=TICK if playing else None)
     def live_parts() -> None:
-        with owning_up():
+        with reporting_faults():
             if playing and not undrawn:  # This is a tick, and not the page's own run.
                 progress.tick()
                 if not progress.playing:

@@ -17,6 +17,7 @@ Figure = dict[str, Any]
 NEGATIVE, POSITIVE, NEUTRAL = "#2f7ed8", "#e0503c", "#7f8c9a"
 CLEAR = "rgba(0,0,0,0)"
 TOP = 28
+_STROKES = {"solid": "solid", "dot": "dotted"}  # These are CSS's words for Plotly's.
 
 
 def fade(colour: str, alpha: float) -> str:
@@ -76,6 +77,17 @@ def enlarged(figure: Figure) -> Figure:
     if "legend" in layout:
         layout["legend"]["font"] = layout["font"]
     return figure
+
+
+def legend_html(figure: Figure) -> str:
+    """The lines' names as HTML. On a narrow chart, Plotly's own legend would cover the lines."""
+    entries = ""
+    for each in figure["data"]:
+        line = each["line"]
+        stroke = _STROKES.get(line["dash"], "dashed")
+        style = f"border-top:{line['width']}px {stroke} {line['color']}"
+        entries += f'<span><i class="nv-key-line" style="{style}"></i>{each["name"]}</span>'
+    return f'<div class="nv-key nv-key-lines">{entries}</div>'
 
 
 def hover(axis: str, number_format: str) -> dict[str, str]:

@@ -56,7 +56,7 @@ class Host:
         except LostDownloadError:
             frame = self._frame(self._saying(Text(_LOST, "warning")))
         except Exception:
-            frame = self._frame(self._owning_up())
+            frame = self._frame(self._fault_report())
         visit.toasts, visit.shared, self._file = [], None, None
         return _as_json(frame | {"moved": visit.moves != moves})
 
@@ -124,7 +124,7 @@ class Host:
             case _:
                 visit.use(block, widgets.value_for(block, message["value"]))
 
-    def _owning_up(self) -> View:
+    def _fault_report(self) -> View:
         visit = self.visit
         link = f"{address_of(visit.page)}?{urlencode(visit.values)}"
         _log.exception("The view %.2000s failed.", link)

@@ -137,12 +137,12 @@ def _batching(
     for layout in islice(_layouts(run), _MOST_LAYOUTS):
         batching = _Batching(run, row, layout)
         try:
-            axes = batching.answer_axes(variants)
-            answers = batching.answers(variants, axes) if axes else None
+            if (axes := batching.answer_axes(variants)) is None:
+                continue
+            answers = batching.answers(variants, axes)
         except Exception:  # A model may object to a wrong layout in any way.
             continue
-        fits = answers is not None and answers.shape == alone.shape
-        if axes and answers is not None and fits and relative_gap(answers, alone) <= _CLOSE:
+        if answers.shape == alone.shape and relative_gap(answers, alone) <= _CLOSE:
             return batching, axes
     return None
 

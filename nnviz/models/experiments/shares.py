@@ -8,6 +8,7 @@ each other split what they bring, where blanking either alone would show nothing
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import compress
 from math import comb
 from numbers import Real
 
@@ -130,11 +131,7 @@ class _Game:
         distinct, places = np.unique(present, axis=0, return_inverse=True)
 
         def variant(number: int) -> Array:
-            gone = [
-                part
-                for part, is_there in zip(self.parts, distinct[number], strict=True)
-                if not is_there
-            ]
+            gone = compress(self.parts, ~distinct[number])
             return trials.blanked_input(self.run, self.row, gone, self.value)
 
         count, values = len(distinct) - 1, []

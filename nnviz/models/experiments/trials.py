@@ -113,8 +113,7 @@ def stretches_of(
     if not isinstance(count, int | np.integer) or count < 1:
         raise UserError(f"stretches must be a whole number of at least 1, not {count!r}.")
     if within is None:
-        has_tokens = run.tokens is not None and row < len(run.tokens)
-        within = range(len(run.tokens[row]) if run.tokens and has_tokens else run.steps)
+        within = range(len(run.tokens[row]) if run.tokens and row < len(run.tokens) else run.steps)
         if not within:
             raise UserError(f"Row {row} has no steps to blank.")
     is_run = isinstance(within, range) and within and within.step == 1
@@ -351,10 +350,7 @@ def rescaled(run: RunRecord, mean: ArrayLike, scale: ArrayLike) -> RunRecord:
     if run.input.dtype.kind != "f":
         raise UserError("This input holds whole numbers, such as tokens' ids, with no scale.")
     shape = [1 if axis in run.axes else size for axis, size in enumerate(run.input.shape)]
-    parts = [
-        as_array(mean, "mean", run.input.dtype),
-        as_array(scale, "scale", run.input.dtype),
-    ]
+    parts = [as_array(mean, "mean", run.input.dtype), as_array(scale, "scale", run.input.dtype)]
     if any(each.size not in (1, np.prod(shape)) for each in parts):
         raise UserError(f"mean and scale must be one number or {np.prod(shape)}, one a channel.")
     if not all(np.isfinite(each).all() for each in parts) or not parts[1].all():

@@ -75,13 +75,10 @@ def _shows_layers(view: View, subject: Subject) -> bool:
         return any(map(view.has_panel, PANELS.keys() - {"code", "check"}))
     is_open = any(key in view.link for key in _INSIDE_KEYS)
     if is_open:
-        view.body.button(
-            "Close the layers", setting(dict.fromkeys(_INSIDE_KEYS)), "_layers_shown", removes=True
-        )
+        label, keys = "Close the layers", dict.fromkeys(_INSIDE_KEYS)
     else:
-        view.body.button(
-            "Open the layers", setting({"part": first_to_open(subject.run)}), "_layers_shown"
-        )
+        label, keys = "Open the layers", {"part": first_to_open(subject.run)}
+    view.body.button(label, setting(keys), "_layers_shown", removes=is_open)
     return is_open
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from nnviz.core.arrays import Array
-from nnviz.core.errors import UserError
+from nnviz.core.errors import UserError, naming_file
 from nnviz.core.module import Module
 from nnviz.files import kinds
 from nnviz.files.kinds import Purpose
@@ -101,10 +101,8 @@ def _as_address(samples: Array) -> str:
 
 
 def _read(data: bytes, name: str) -> Upload:
-    try:
+    with naming_file(name):
         kind = kinds.expect(data, Purpose.SOUND)
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
     if kind is None:
         raise UserError(f"{name} is not {Purpose.SOUND.wanted}. Save it as WAV, or record it here.")
     signal = signal_from_bytes(data, name)
@@ -164,25 +162,13 @@ def _hear(link: Link, name: str) -> None:
 
 
 def _ways_in(box: Box, heard: Upload | None) -> None:
-    box.add(
-        Uploader(
-            *("microphone", "Or say one digit, in English", _read),
-            lambda link: _hear(link, "microphone"),
-            PRIVATE,
-            from_microphone=True,
-            app_only=True,
-            is_impersonal=True,
+    def offer(slot: str, label: str, **more: Any) -> None:
+        then = partial(_hear, name=slot)
+        box.add(
+            Uploader(slot, label, _read, then, PRIVATE, app_only=True, is_impersonal=True, **more)
         )
-    )
-    box.add(
-        Uploader(
-            *("recording", "Or give a WAV file, MP3, FLAC or Ogg", _read),
-            lambda link: _hear(link, "recording"),
-            PRIVATE,
-            _MOST_MEGABYTES,
-            app_only=True,
-            is_impersonal=True,
-        )
-    )
+
+    offer("microphone", "Or say one digit, in English", from_microphone=True)
+    offer("recording", "Or give a WAV file, MP3, FLAC or Ogg", most_megabytes=_MOST_MEGABYTES)
     if heard:
         box.caption(plain(heard.note, 2000))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
-from nnviz.core.errors import UserError
+from nnviz.core.errors import UserError, naming_file
 from nnviz.core.listing import counted, listed
 from nnviz.models import run_file
 from nnviz.models.comparing.findings import ComparisonFindings
@@ -59,14 +59,12 @@ def _read(first: Upload, data: bytes, name: str) -> Upload:
             f"{name} is no run file. Make one with run = nnviz.capture(model, x) and "
             'run.save("run.nnviz").'
         )
-    try:
+    with naming_file(name):
         runs = first.content, run_file.decode(data)
         for run in runs:
             limits.check_compared(len(run.layers))
         shut = _too_large(runs[0]), _too_large(runs[1])
         found = compare_runs(*runs, shut=shut)
-    except UserError as error:
-        raise UserError(f"{name}: {error}") from None
     notes = [
         f"Of {listed(names)} in {side}, only the outputs were compared, since the app's limits do "
         "not let it open them all. nnviz.compare has no such limit."

@@ -9,7 +9,7 @@ from nnviz.core.errors import UserError
 from nnviz.display.export import MOST_STEPS
 from nnviz.display.scene import Names, Position
 from nnviz.display.text import in_words
-from nnviz.models.experiments.findings import SHARES
+from nnviz.models.experiments.findings import SHARES, Experiment
 from nnviz.models.notes import RESCALING
 from nnviz.models.pictures.like_notes import merged
 from nnviz.models.pictures.opened import (
@@ -27,7 +27,7 @@ from nnviz.models.placing import nearest_step
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
 from nnviz.views import limits, projector
-from nnviz.views.blocks import Panel, Text
+from nnviz.views.blocks import Panel
 from nnviz.views.box import Box
 from nnviz.views.fields import choice, spelled, whole
 from nnviz.views.layer import mixing_tab
@@ -86,7 +86,7 @@ def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
             if layer.has_memory:
                 contents["find"] = partial(find_tab.show, view, run, layer, study.row, where)
         except UserError as error:
-            body.add(Text(plain(f"{layer.title} cannot be opened here. {error}"), "warning"))
+            body.text(plain(f"{layer.title} cannot be opened here. {error}"), "warning")
             view.player(empty_scene(run, layer, study.row))
     view.points_to_tabs = "Why, and what if?" if view.panels is None else ""
     view.tabs(contents | {"download": lambda box: tabs.download(box, study)})
@@ -108,31 +108,18 @@ def _overview(
     """Another step, layer or tab leaves the map as it is, so that of a live model is remembered."""
     subject, hint = study.subject, OPENS_BELOW if _shows_inside(view) else ""
     shows_shares = view.has_panel("why") and not study.is_changed
-    draw = partial(
-        overview,
-        study.run,
-        study.row,
-        subject.extras,
-        first_layer=first_layer,
-        parts=parts,
-        hint=hint,
-    )
+
+    def draw(mattered: Experiment | None) -> str:
+        return overview(study.run, study.row, subject.extras, mattered, first_layer, parts, hint)
+
     if not study.is_live or study.is_changed:
         return draw(for_the_map(study.saved()) if shows_shares else None)
     mattered = None
     if shows_shares and SHARES in study.shown:
         mattered = study.shares(label) or study.blanked(label)
     asked = (label, study.stretches) if mattered else None
-    key = (
-        "overview",
-        study.scaling,
-        study.row,
-        asked,
-        parts,
-        first_layer,
-        hint,
-        tuple(subject.extras.own_steps),
-    )
+    own_steps = tuple(subject.extras.own_steps)
+    key = "overview", study.scaling, study.row, asked, parts, first_layer, hint, own_steps
     return subject.remembered(key, partial(draw, mattered))
 
 
@@ -145,7 +132,7 @@ def _notes(box: Box, study: Study) -> None:
     notes = merged(run.notes)
     for note in notes[:_MOST_NOTES]:
         words = note.removesuffix(RESCALING) if study.is_live else note
-        box.add(Text(plain(words, 1000), "warning"))
+        box.text(plain(words, 1000), "warning")
     if len(notes) > _MOST_NOTES:
         box.caption(f"`run.notes` has {len(notes) - _MOST_NOTES:,} more.")
     # Inputs that are scaled down too far saturate nothing, and are just as wrong.

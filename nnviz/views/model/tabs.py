@@ -11,7 +11,7 @@ from nnviz.models.pictures.page import run_html
 from nnviz.models.pictures.why import comparison, experiment_cards
 from nnviz.models.record import RunRecord
 from nnviz.models.run_layer import RunLayer
-from nnviz.views.blocks import Panel, Text, ValueChange
+from nnviz.views.blocks import Panel, ValueChange
 from nnviz.views.box import Box
 from nnviz.views.layer.what_if_tab import force_form, unforce_buttons
 from nnviz.views.link import Link, setting
@@ -38,7 +38,7 @@ def why(box: Box, study: Study, open_part: ValueChange) -> None:
         found = _live_experiments(box, study)
     else:
         found = study.saved()
-        box.add(Text(f"{NEEDS_MODEL} {_HOW}", "info"))
+        box.text(f"{NEEDS_MODEL} {_HOW}", "info")
         if len(found) > _MOST_SAVED:
             box.caption(f"These are the last {_MOST_SAVED} of {len(found):,} experiments.")
     if found:
@@ -84,7 +84,7 @@ def what_if(box: Box, study: Study) -> None:
             box.caption("Click the ✕ on a head in the grid to silence it, and see the new answer.")
     else:
         elsewhere = "Any forces that were tried before it was saved are under Why?."
-        box.add(Text(NEEDS_MODEL if study.run.forcing else f"{NEEDS_MODEL} {elsewhere}", "info"))
+        box.text(NEEDS_MODEL if study.run.forcing else f"{NEEDS_MODEL} {elsewhere}", "info")
     if study.run.readout and (old := study.run.unforced_prediction(study.row)):
         new = study.run.prediction(study.row)
         box.add(Panel("forced", comparison("The prediction", old, new)))
@@ -101,7 +101,7 @@ def _force_controls(box: Box, study: Study, layer: RunLayer) -> None:
             f"Hold a gate of **{plain(layer.title)}** shut or open, and see the new answer."
         )
     for reason in idle_reasons(study.forces, layer.trace):
-        box.add(Text(reason, "info"))
+        box.text(reason, "info")
 
 
 def download(box: Box, study: Study) -> None:

@@ -11,7 +11,6 @@ from nnviz.learn.gradient_flow import Flow
 
 LINES = {"RNN": (NEUTRAL, "dot"), "GRU": ("#009e73", "dash"), "LSTM": ("#2f7ed8", "solid")}
 OTHER_LINE = ("#cc79a7", "dashdot")
-_STROKES = {"solid": "solid", "dot": "dotted"}  # These are CSS's words for Plotly's.
 DECADES = 8  # The influence map's colours span this many powers of ten.
 
 
@@ -40,17 +39,6 @@ def size_figure(flows: Mapping[str, Flow]) -> Figure:
     }
     layout["margin"]["autoexpand"] = False  # The player's cursor counts on these margins.
     return {"data": data, "layout": layout}
-
-
-def key_of(figure: Figure) -> str:
-    """The lines' names as HTML. On a narrow chart, Plotly's own legend would cover the lines."""
-    entries = ""
-    for each in figure["data"]:
-        line = each["line"]
-        stroke = _STROKES.get(line["dash"], "dashed")
-        style = f"border-top:{line['width']}px {stroke} {line['color']}"
-        entries += f'<span><i class="nv-key-line" style="{style}"></i>{each["name"]}</span>'
-    return f'<div class="nv-key nv-key-lines">{entries}</div>'
 
 
 def influence_figure(sizes: Array) -> Figure:

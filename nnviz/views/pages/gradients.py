@@ -5,6 +5,7 @@ from functools import partial
 
 from nnviz.core.listing import all_of, counted
 from nnviz.core.options import Spec
+from nnviz.display.figure import legend_html
 from nnviz.display.scene import Position
 from nnviz.layers.recurrent.scene import backward_scene
 from nnviz.learn import gradient_flow
@@ -16,7 +17,7 @@ from nnviz.views.controls.signal import pick_input
 from nnviz.views.controls.weights import SEED
 from nnviz.views.fields import Field, choice, switch
 from nnviz.views.link import setting
-from nnviz.views.pages.gradient_figures import influence_figure, key_of, size_figure
+from nnviz.views.pages.gradient_figures import influence_figure, size_figure
 from nnviz.views.view import View
 
 LONGEST = 500
@@ -88,7 +89,7 @@ def show(view: View) -> None:
     chosen.say_what_is_left_out(top)
     if view.has_panel("timeline"):
         figure, about = size_figure(flows), "Gradient size against distance, on a log scale"
-        top.add(Panel("key", key_of(figure)))
+        top.add(Panel("key", legend_html(figure)))
         has_circuit = view.has_panel("diagram") or view.has_panel("equations")
         view.chart(top, "timeline", figure, about, presented_height=188 if has_circuit else 400)
     view.player(backward_scene(flow.trace, flow.grads, flow.sizes, Position(tuple(flow.units))))

@@ -2,6 +2,7 @@
 
 from functools import cache, lru_cache
 
+from nnviz.display.figure import legend_html
 from nnviz.learn.recall.kinds import HELP, KINDS, TAPS
 from nnviz.learn.recall.learner import ROWS, UPDATES
 from nnviz.learn.recall.race import QUESTIONS, Race
@@ -11,7 +12,6 @@ from nnviz.views.blocks import PageLink, Panel, ProgressBar
 from nnviz.views.box import Box
 from nnviz.views.layer.catalog import page_for
 from nnviz.views.link import setting
-from nnviz.views.pages.gradient_figures import key_of
 from nnviz.views.recall import controls, figures, findings, maps
 from nnviz.views.recall.preset import keys_to_open
 from nnviz.views.view import View
@@ -104,7 +104,7 @@ def _charts(
         assert race is not None
         figure, about = figures.learning_figure(race.learners, task, picked), "Accuracy by update"
     if "timeline" in shares:
-        body.add(Panel("key", key_of(figure)))
+        body.add(Panel("key", legend_html(figure)))
     shares |= {"controls": 5} if body.has_every_control else {}
     boxes = dict(zip(shares, body.columns(*shares.values()), strict=True))
     if "timeline" in boxes:

@@ -1,5 +1,6 @@
 """The Recall page's link, and the controls that change it."""
 
+from functools import partial
 from typing import Any
 
 from nnviz.learn.recall.kinds import KINDS
@@ -53,12 +54,11 @@ def pick_task(box: Box) -> str:
 
 
 def training_numbers(row: Box, task: RecallTask) -> None:
+    def change(key: str, link: Link, value: Any) -> None:
+        link.put({key: value, "live": None})  # Only the button starts that much work.
+
     for field in _size(task), _SEED:
-
-        def change(link: Link, value: Any, key: str = field.key) -> None:
-            link.put({key: value, "live": None})  # Only the button starts that much work.
-
-        row.control(field, change, width=_NUMBER_WIDTH, step=1)
+        row.control(field, partial(change, field.key), width=_NUMBER_WIDTH, step=1)
 
 
 def training_button(box: Box, is_own: bool, playing: bool) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from nnviz.core.listing import all_of
 from nnviz.display.markup import table
 from nnviz.learn.recall.kinds import KINDS
 from nnviz.learn.recall.results import Results
@@ -19,8 +20,7 @@ def _percents(results: Results) -> dict[str, int]:
 
 
 def _names(kinds: Sequence[str]) -> str:
-    *others, last = (KINDS[kind].title for kind in kinds)
-    return f"{', '.join(others)} and {last}" if others else last
+    return all_of([KINDS[kind].title for kind in kinds])
 
 
 def _span(numbers: Sequence[int]) -> str:

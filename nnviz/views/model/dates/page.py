@@ -14,7 +14,7 @@ from nnviz.learn.dates.model import LENGTH, answer_ids
 from nnviz.learn.dates.shipped import TEST_DATES
 from nnviz.models.pictures.overview import overview
 from nnviz.views import projector
-from nnviz.views.blocks import Panel, Text, TextBox
+from nnviz.views.blocks import Panel, TextBox
 from nnviz.views.box import Box
 from nnviz.views.fields import choice
 from nnviz.views.link import Link
@@ -57,7 +57,7 @@ def show(view: View) -> None:
 
     reading, notes = dates.read_date(typed), view.body.box()
     for doubt in reading.doubts:
-        notes.add(Text(plain(f"{doubt} So the models may well be wrong."), "warning"))
+        notes.text(plain(f"{doubt} So the models may well be wrong."), "warning")
     if reading.weekday_note:
         notes.caption(reading.weekday_note)
     subject = subject_of(reading.example.text, updates)

@@ -124,8 +124,7 @@ def _sentences(writing: Writing) -> str:
         named = "a space" if most == " " else f"<b>{escape(most)}</b>"
         sentence = (
             f"As it writes <b>{escape(writing.written[True][step])}</b>, the decoder puts "
-            f"<b>{max(shares):.0%}</b> of its attention on "
-            f"{named}."
+            f"<b>{max(shares):.0%}</b> of its attention on {named}."
         )
         again = " Press play to watch it write." if step == LENGTH - 1 else ""
         said += markup.case("step", step, sentence + again)
