@@ -7,6 +7,8 @@ from functools import lru_cache
 from types import MappingProxyType
 from typing import Any, Self
 
+import numpy as np
+
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import Force
@@ -184,11 +186,14 @@ class RunRecord(Mapping[str, Any]):
         return 1 if self.axes.steps is None else int(self.input.shape[self.axes.steps])
 
     def check_row(self, row: int) -> None:
+        if not isinstance(row, int | np.integer):
+            raise UserError(f"row must be an integer, not {row!r:.40}.")
         if row not in range(self.rows):
             raise UserError(f"There is no row {row!r}: the batch has {self.rows}, from 0.")
 
     def signal(self, row: int = 0) -> Array:
         """One row of the raw input as (steps, channels)."""
+        self.check_row(row)
         return by_step(self.input, self.axes, row)
 
     def tokens_of(self, row: int = 0) -> list[str] | None:

@@ -237,3 +237,10 @@ def test_the_digits_top_shares_matter_more_than_their_top_blanks():
             chances.append(powers[run.prediction().order()[0]] / powers.sum())
         left.append(chances)
     assert np.mean(left, axis=0) == pytest.approx([0.14, 0.19], abs=0.005)
+
+
+@pytest.mark.parametrize("method", ["prediction", "signal", "belief", "blank_input", "shares"])
+def test_a_row_that_is_no_integer_is_refused_in_words(method):
+    run = nnviz.capture(nnviz.GRU(1, 2, seed=0), np.ones((3, 2, 1), "float32"))
+    with pytest.raises(nnviz.UserError, match="row must be an integer"):
+        getattr(run, method)(row=1.0)
