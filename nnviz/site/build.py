@@ -10,6 +10,7 @@ from string import Template
 
 from nnviz.display.scene import CHART_SCRIPTS, asset, player_script, player_style
 from nnviz.site import bundle, openings, supplies
+from nnviz.site.archives import names_in
 from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
@@ -50,6 +51,7 @@ def build(
         usual = openings.usual_openings(course, new_memory())
         frames, rows = openings.frames([*usual, *asked], new_memory)
         files |= archives.result()
+    files["worker.js"] = _worker(files[bundle.FIRST])
     # Python can make any view again, so the frames are not needed offline. A run may be large.
     kept = [name for name in files if name not in course.runs.values()]
     files |= frames
@@ -70,6 +72,12 @@ def _service_worker(assets: str, kept: Sequence[str], addresses: Mapping[str, st
     return f"const STORED = {json.dumps(stored)};\n{_own('offline.js')}".encode()
 
 
+def _worker(first_archive: bytes) -> bytes:
+    libraries = [name for name in names_in(first_archive) if name.endswith(".so")]
+    scripts = [f"const LIBRARIES = {json.dumps(libraries)};", *map(_own, _WORKER_SCRIPTS)]
+    return "\n".join(scripts).encode()
+
+
 def _code() -> dict[str, bytes]:
     scripts = [
         supplies.file_in(supplies.IDIOMORPH, "dist/idiomorph.min.js").decode(),
@@ -81,7 +89,6 @@ def _code() -> dict[str, bytes]:
     return {
         "site.js": "\n".join(scripts).encode(),
         "site.css": "\n".join([*styles, _own("boxes.css")]).encode(),
-        "worker.js": "\n".join(map(_own, _WORKER_SCRIPTS)).encode(),
         **{name: supplies.file_in(*source) for name, source in _SUPPLIED.items()},
     }
 

@@ -37,7 +37,7 @@ _LEFT_OUT = (
 # The Code tab writes Python and C++.
 _KEPT = [f"pygments/lexers/{name}.py" for name in ("__init__", "_mapping", "python", "c_cpp")]
 _COMPILED = (".so", ".pyd")  # An installed library may have these, for this computer only.
-_FIRST = "python.bin"
+FIRST = "python.bin"
 _WEIGHTS_AND_SOUNDS = (".safetensors", ".wav")
 _SMALL = 2000  # Weights of fewer bytes are not worth a download of their own.
 _BYTECODE = "cpython-314.pyc"  # This is how Pyodide's Python ends the name of a module's bytecode.
@@ -53,34 +53,34 @@ def archives(more: Mapping[str, bytes]) -> dict[str, bytes]:
         path = PurePosixPath(name)
         pack = _pack_for(path, len(data), compiled)
         contents[pack] |= _shipped(path, data, compiled)
-        if pack != _FIRST and path.suffix in _WEIGHTS_AND_SOUNDS:
+        if pack != FIRST and path.suffix in _WEIGHTS_AND_SOUNDS:
             pack_of[name] = pack
-            contents[_FIRST][name] = b""  # With this in its place, its folder can be listed.
-        elif pack != _FIRST and path.suffix in (".py", ".so"):
+            contents[FIRST][name] = b""  # With this in its place, its folder can be listed.
+        elif pack != FIRST and path.suffix in (".py", ".so"):
             pack_of[_module_in(path)] = pack
-    contents[_FIRST] |= {**more, PACKS: json.dumps(pack_of, sort_keys=True).encode()}
+    contents[FIRST] |= {**more, PACKS: json.dumps(pack_of, sort_keys=True).encode()}
 
     standard = unzipped(supplies.file_in(supplies.PYODIDE, "python_stdlib.zip"))
     for name, bytecode in compiled.standard.items() if compiled else ():
         del standard[name]
         standard[f"{name}c"] = bytecode
     contents["python_stdlib.zip"] = standard
-    return {name: (joined if name == _FIRST else zipped)(each) for name, each in contents.items()}
+    return {name: (joined if name == FIRST else zipped)(each) for name, each in contents.items()}
 
 
 def _pack_for(path: PurePosixPath, size: int, compiled: Compiled | None) -> str:
     if path.suffix in _WEIGHTS_AND_SOUNDS:
-        return _FIRST if size < _SMALL else f"pack-{'.'.join(path.parent.parts)}.zip"
+        return FIRST if size < _SMALL else f"pack-{'.'.join(path.parent.parts)}.zip"
     if not compiled:
-        return _FIRST
+        return FIRST
     library = path.parts[0]
     if path.suffix not in (".py", ".so"):
         # A library's data arrives with its code, unless some of that code is there from the start.
         is_loaded = f"{library}/__init__.py" in compiled.first_used_by
-        return _FIRST if is_loaded or library.endswith(".dist-info") else f"pack-{library}.zip"
+        return FIRST if is_loaded or library.endswith(".dist-info") else f"pack-{library}.zip"
     if (page := compiled.first_used_by.get(str(path))) is None:
         return f"pack-{library}.zip"
-    return f"pack-for-{page}.zip" if page else _FIRST
+    return f"pack-for-{page}.zip" if page else FIRST
 
 
 def _shipped(path: PurePosixPath, data: bytes, compiled: Compiled | None) -> dict[str, bytes]:

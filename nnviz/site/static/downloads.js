@@ -21,7 +21,8 @@ async function readToEnd(response) {
 // Pyodide takes no other way to download, so it is given this in place of the browser's own.
 const plainFetch = fetch;
 self.fetch = async (address, options) => {
-  if (String(address).startsWith("blob:")) return plainFetch(address);
+  const library = LIBRARIES.find((each) => String(address).endsWith(each));
+  if (library) return new Response((await files).get(library));
   const name = String(address).split("/").at(-1);
   const lost = () => giveUp(`${name} could not be downloaded.`, CONNECTION);
   downloading.add(name);
@@ -70,5 +71,5 @@ async function filesIn(response) {
   );
   let at = bytes.indexOf("\n".charCodeAt(0)) + 1;
   const sizes = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));
-  return sizes.map(([name, size]) => [name, bytes.subarray(at, (at += size))]);
+  return new Map(sizes.map(([name, size]) => [name, bytes.subarray(at, (at += size))]));
 }

@@ -1,37 +1,24 @@
 // Runs Python, away from the page's own thread. Each message gets one answer, in order.
-// The build puts downloads.js and snapshot.js before this.
+// Before this, the build puts downloads.js, snapshot.js, and LIBRARIES: the .so files in python.bin.
 
 import { loadPyodide } from "./pyodide.js";
 import createPyodideModule from "./pyodide.asm.js";
 
 const HERE = new URL(".", import.meta.url).href;
 const PACKAGES = "/lib/python3.14/site-packages";
-
-// A snapshot points into NumPy's compiled code, so that code must lie at the same addresses each time.
-// It does if Emscripten links it before Python starts.
-async function linkedModule(settings, files) {
-  const libraries = (await files).filter(([name]) => name.endsWith(".so"));
-  const addresses = new Map(
-    libraries.map(([name, bytes]) => [
-      `${PACKAGES}/${name}`,
-      URL.createObjectURL(new Blob([bytes])),
-    ]),
-  );
-  settings.dynamicLibraries = [...addresses.keys()];
-  settings.locateFile = (library) => addresses.get(library);
-  const module = await createPyodideModule(settings);
-  addresses.forEach((address) => void URL.revokeObjectURL(address));
-  return module;
-}
+const files = fetch("python.bin").then(filesIn);
 
 // It returns Pyodide, with site/starting.py imported.
-async function imported(files, snapshot) {
+async function imported(snapshot) {
   const pyodide = await loadPyodide({
     indexURL: HERE,
     _makeSnapshot: !snapshot,
     _loadSnapshot: snapshot,
     createPyodideModule: async (settings) => {
-      const module = await linkedModule(settings, files);
+      // A snapshot points into NumPy's compiled code, which must lie at the same addresses each
+      // time. It does if Emscripten links it before Python starts.
+      settings.dynamicLibraries = LIBRARIES.map((name) => `${PACKAGES}/${name}`);
+      const module = await createPyodideModule(settings);
       if (snapshot?.length > module.HEAP8.length) module.growMemory(snapshot.length);
       return module;
     },
@@ -48,12 +35,11 @@ async function imported(files, snapshot) {
 }
 
 async function start() {
-  const files = fetch("python.bin").then(filesIn);
   const snapshot = await keptSnapshot().catch(() => undefined);
   // A snapshot that does not start is replaced.
-  let pyodide = snapshot && (await imported(files, snapshot).catch(console.warn));
+  let pyodide = snapshot && (await imported(snapshot).catch(console.warn));
   if (!pyodide) {
-    pyodide = await imported(files);
+    pyodide = await imported();
     keepSnapshot(pyodide).catch(() => {});
   }
   return pyodide.pyimport("nnviz.site.starting").start(downloadAtOnce);
