@@ -3,6 +3,12 @@
 const shownPlayer = () => document.querySelector("[data-testid=player]");
 const nextFrame = () => new Promise(requestAnimationFrame);
 
+const nextChange = () =>
+  new Promise((wake) => {
+    const observer = new MutationObserver(() => wake(observer.disconnect()));
+    observer.observe(document, { subtree: true, childList: true, attributes: true });
+  });
+
 // A message posted from a frame's callback arrives once that frame has been painted.
 async function painted() {
   await nextFrame();
@@ -61,7 +67,8 @@ window.stopwatch = {
   // Milliseconds from the start of the page's load to the first paint after `done()` holds.
   async sinceOpening(done) {
     // Asking for every frame would take the processor from the Python that is loading.
-    while (!done()) await new Promise((wake) => setTimeout(wake, 25));
+    // A timer would wake late, after work that follows the paint, such as starting Plotly.
+    while (!done()) await nextChange();
     return painted();
   },
 

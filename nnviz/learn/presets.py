@@ -16,7 +16,7 @@ from nnviz.layers.recurrent.cells.rnn import RNN, RNNOptions
 from nnviz.layers.recurrent.kind import CellKind
 from nnviz.learn import attention_presets as attention
 from nnviz.learn import memory_presets as memory
-from nnviz.learn.recall import names as recall_names
+from nnviz.learn import recall
 from nnviz.learn.recall.tasks import WORDS
 from nnviz.learn.words import words_in
 
@@ -88,7 +88,7 @@ _VOCABULARIES = {
 
 def channels_for(weights: str, tokens: Sequence[str]) -> Sequence[str] | None:
     """The words that get a channel each under these weights, or None if they suit any vectors."""
-    if weights.startswith(recall_names.PREFIX):
+    if weights.startswith(recall.PREFIX):
         return WORDS
     if weights in _VOCABULARIES:
         return _VOCABULARIES[weights]

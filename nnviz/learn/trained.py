@@ -7,14 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from nnviz.core import loading
 from nnviz.core.errors import UserError
 from nnviz.core.module import Module
-from nnviz.layers.catalog import load
+from nnviz.layers.pointwise.linear import Linear
 from nnviz.learn.answer_unit import answer_unit, correlations
-from nnviz.learn.settings import Settings
+from nnviz.learn.settings import CELLS, Settings
 from nnviz.learn.training.run import TrainingRun
 
 WEIGHTS = Path(__file__).with_name("weights")
+# The static site would start later if it had to import the whole catalog of layers.
+_CLASSES: tuple[type[Module], ...] = (Module, Linear, *CELLS.values())
 
 
 @dataclass(frozen=True)
@@ -41,7 +44,8 @@ class Trained:
 
     def model(self) -> Module:
         """A new copy of the `.layer` with its `.readout`."""
-        return load(WEIGHTS / self.file_name)
+        classes = {each.__name__: each for each in _CLASSES}
+        return loading.rebuild((WEIGHTS / self.file_name).read_bytes(), classes)
 
     def load(self) -> Any:
         """A new copy of the recurrent layer."""

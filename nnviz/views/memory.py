@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from nnviz.learn.lessons.progress import LessonProgress
-from nnviz.learn.recall.race import Race
 from nnviz.learn.training.progress import Progress
 
-if TYPE_CHECKING:  # Most pages of the static site start without the code for runs.
+if TYPE_CHECKING:  # Most pages of the static site start without the code for runs and races.
+    from nnviz.learn.recall.race import Race
     from nnviz.models.record import RunRecord
 
 
@@ -19,7 +19,7 @@ class Memory:
     lessons: LessonProgress = field(default_factory=LessonProgress)
     # A host that trains in slices keeps the run here. Without it, a view trains to the end at once.
     training: Progress | None = None
-    race: Race | None = None  # The Recall page's models train here.
+    race: "Race | None" = None  # The Recall page's models train here.
     # The texts of the lessons that a teacher has built into a site, by their names in a link.
     course: dict[str, str] = field(default_factory=dict)
     reads_tables: bool = True  # The static site lacks the packages for that.

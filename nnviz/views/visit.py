@@ -2,11 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from nnviz.core.errors import UserError
-from nnviz.learn.recall.race import Race
 from nnviz.learn.training.progress import Progress
 from nnviz.views.actions import Actions
 from nnviz.views.blocks import Panel, Uploader
@@ -14,11 +13,14 @@ from nnviz.views.box import Tabs
 from nnviz.views.link import BROWSING_KEYS, PLAYER_KEYS, Link, Notice, choices_in
 from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES, menu_html
-from nnviz.views.recall.controls import own_course
 from nnviz.views.resolve import resolve
 from nnviz.views.training.plan import read_plan
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import View
+
+if TYPE_CHECKING:
+    from nnviz.learn.recall.learner import TrainingSetup
+    from nnviz.learn.recall.race import Race
 
 UNDO_STEPS = 100
 MOST_NOTICES = 8  # A host shows no more than this many.
@@ -154,22 +156,32 @@ class Visit:
 
     def train_a_slice(self) -> None:
         """Point the visitor's run at their link, on a page that trains."""
-        link, memory = Link(self.values), self.memory
+        memory = self.memory
         if self.page == "train":
-            plan = read_plan(link)
+            plan = read_plan(Link(self.values))
             memory.training = memory.training or Progress(plan)
             memory.training.follow(plan)
             memory.training.advance()
-        elif self.page == "recall" and (course := own_course(link)):
+        elif course := self._course():
+            from nnviz.learn.recall.race import Race
+
             is_kept = memory.race and memory.race.course == course
             memory.race = memory.race if is_kept else Race(course)
 
     @property
-    def training(self) -> Progress | Race | None:
+    def training(self) -> "Progress | Race | None":
         """What the browser's timer should advance on this page."""
-        if self.page == "recall" and own_course(Link(self.values)):
+        if self._course():
             return self.memory.race
         return self.memory.training if self.page == "train" else None
+
+    def _course(self) -> "TrainingSetup | None":
+        """What the Recall page is asked to train. The site fetches its code for that page alone."""
+        if self.page != "recall":
+            return None
+        from nnviz.views.recall.controls import own_course
+
+        return own_course(Link(self.values))
 
     # Views.
 

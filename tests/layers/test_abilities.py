@@ -19,7 +19,8 @@ from nnviz.layers.feedforward import Feedforward
 from nnviz.layers.trace import LayerTrace
 from nnviz.views.blocks import Chart, Code, Download, Panel, Player
 from nnviz.views.box import Tabs
-from nnviz.views.layer.catalog import LAYER_PAGES, LayerPage
+from nnviz.views.layer.catalog import LAYER_PAGES
+from nnviz.views.layer.page import LayerPage
 from tests.support.oracle import noise
 from tests.support.views import after_using, opened, played, said
 

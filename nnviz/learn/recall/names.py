@@ -5,13 +5,13 @@ from functools import lru_cache, partial
 
 from nnviz.core.errors import UserError
 from nnviz.core.module import Module
+from nnviz.learn.recall import PREFIX
 from nnviz.learn.recall.kinds import KINDS
 from nnviz.learn.recall.learner import UPDATES, Learner, TrainingSetup
 from nnviz.learn.recall.results import shipped, usual_course
 from nnviz.learn.recall.tasks import TASKS
 from nnviz.learn.training.slices import Replay
 
-PREFIX = "recall_"
 LAST_SEED = 2**32 - 1
 _NAME = re.compile(
     f"{PREFIX}({'|'.join(TASKS)})_({'|'.join(KINDS)})_n([0-9]{{1,2}})_s([0-9]{{1,10}})"

@@ -9,8 +9,8 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.layers.layer import Layer
+from nnviz.learn import recall
 from nnviz.learn.presets import HAND_BUILT, Preset
-from nnviz.learn.recall import names as recall_names
 from nnviz.learn.samples import SAMPLES
 from nnviz.learn.settings import parse_run_name
 from nnviz.learn.trained import TRAINED
@@ -21,7 +21,6 @@ from nnviz.views.controls.signal import INPUT_KEYS, chosen_input
 from nnviz.views.fields import Field, choice, whole
 from nnviz.views.layer.edits import drop_edits
 from nnviz.views.link import Link
-from nnviz.views.recall.preset import recall_preset
 from nnviz.views.uploads import PRIVATE
 from nnviz.views.view import View
 
@@ -66,7 +65,9 @@ def presets_for(layer: type[Layer[Any]], view: View) -> dict[str, Preset]:
     try:
         if name.startswith("run_"):
             found[name] = _run_preset(layer, name)
-        elif name.startswith(recall_names.PREFIX):
+        elif name.startswith(recall.PREFIX):
+            from nnviz.views.recall.preset import recall_preset  # It needs every kind of layer.
+
             found[name] = recall_preset(layer, name)
     except UserError as error:
         link.warn(f"{error} Using random weights instead.")

@@ -18,8 +18,8 @@ from nnviz.layers.window.pool_comparison import (
 from nnviz.views.controls import weights
 from nnviz.views.controls.signal import INPUT_KEYS, chosen_input, pick_input
 from nnviz.views.fields import choice, switch, whole
-from nnviz.views.layer.catalog import LAYER_PAGES
 from nnviz.views.layer.download_tab import Compared
+from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES
 from nnviz.views.layer.picture import (
     above_the_player,
     layer_tabs,
@@ -130,7 +130,7 @@ def pools_switched(view: View, link: Link, on: bool) -> None:
 
 
 def show_pools(view: View) -> None:
-    run = read_layer(view, LAYER_PAGES["lppool1d"])
+    run = read_layer(view, GATE_AND_WINDOW_PAGES["lppool1d"])
     view.trace, view.facts = run.trace, run.trace.facts()
     view.watch(
         watch_words(view.link, run)

@@ -16,7 +16,7 @@ from nnviz.views.controls.options import option_controls, option_fields
 from nnviz.views.controls.signal import Chosen, pick_input
 from nnviz.views.fields import choice, whole
 from nnviz.views.layer import zero_padding
-from nnviz.views.layer.catalog import LayerPage
+from nnviz.views.layer.page import LayerPage
 from nnviz.views.layer.run import LayerRun
 from nnviz.views.link import Link, jumping
 from nnviz.views.view import View

@@ -9,7 +9,7 @@ import numpy as np
 from nnviz.learn.presets import HAND_BUILT
 from nnviz.views.controls.signal import chosen_input
 from nnviz.views.fields import switch
-from nnviz.views.layer.catalog import LAYER_PAGES
+from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES
 from nnviz.views.layer.run import LayerRun
 from nnviz.views.layer.side_by_side import compare_cells
 from nnviz.views.layer.sidebar import read_layer
@@ -22,7 +22,7 @@ SWITCH = switch(
 )
 
 # The hand-built weights make little use of the reset gate, so they would show no difference.
-_PAGE = replace(LAYER_PAGES["gru"], opening="forecaster", examples={}, relatives=())
+_PAGE = replace(GATE_AND_WINDOW_PAGES["gru"], opening="forecaster", examples={}, relatives=())
 
 
 def switched(view: View, link: Link, on: bool) -> None:

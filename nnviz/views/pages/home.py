@@ -10,7 +10,7 @@ from nnviz.models.pictures.opened import first_to_open, scene_of
 from nnviz.models.pictures.overview import overview
 from nnviz.views.blocks import PageLink, Panel
 from nnviz.views.box import Box
-from nnviz.views.layer.catalog import DEEP_GRU, PARTIAL_WINDOW, WIDE_CELL
+from nnviz.views.layer.page import DEEP_GRU, PARTIAL_WINDOW, WIDE_CELL
 from nnviz.views.link import Link
 from nnviz.views.markdown import plain
 from nnviz.views.menu import GROUPS, PAGES

@@ -3,7 +3,7 @@
 from functools import partial
 
 from nnviz.views.layer import side_by_side, two_grus
-from nnviz.views.layer.catalog import LAYER_PAGES
+from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES
 from nnviz.views.layer.picture import show_layer
 from nnviz.views.layer.sidebar import read_layer
 from nnviz.views.view import View
@@ -22,5 +22,5 @@ def show(name: str, view: View) -> None:
         if view.sidebar.box().control(tick_box, partial(switched, view)):
             show_comparison(view)
             return
-    page = LAYER_PAGES[name]
+    page = GATE_AND_WINDOW_PAGES[name]
     show_layer(view, read_layer(view, page), page.watch)
