@@ -26,11 +26,6 @@ def joined(files: Mapping[str, bytes]) -> bytes:
     return gzip.compress(f"{sizes}\n".encode() + contents, 6, mtime=0)
 
 
-def names_in(joined: bytes) -> list[str]:
-    with gzip.open(io.BytesIO(joined)) as archive:
-        return [name for name, _ in json.loads(archive.readline())]
-
-
 def unzipped(data: bytes, folder: str = "") -> dict[str, bytes]:
     """The files within `folder`, by their paths from there."""
     with zipfile.ZipFile(io.BytesIO(data)) as archive:

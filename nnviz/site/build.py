@@ -10,7 +10,6 @@ from string import Template
 
 from nnviz.display.scene import CHART_SCRIPTS, asset, player_script, player_style
 from nnviz.site import bundle, openings, supplies
-from nnviz.site.archives import names_in
 from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
@@ -20,14 +19,8 @@ from nnviz.views.menu import PAGES, window_title
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css", "recall.css")
 _OWN_SCRIPTS = ("python.js", "stored.js", "player.js", "widgets.js", "page.js")
-_WORKER_SCRIPTS = ("downloads.js", "snapshot.js", "worker.js")
 OFFLINE = "nnviz-offline.js"  # A service worker serves only its own folder, so it lies at the top.
 _SUPPLIED = {
-    # Not every server knows the ending .mjs, and a browser then refuses the script.
-    "pyodide.js": (supplies.PYODIDE, "pyodide.mjs"),
-    "pyodide.asm.js": (supplies.PYODIDE, "pyodide.asm.mjs"),
-    "pyodide.asm.wasm": (supplies.PYODIDE, "pyodide.asm.wasm"),
-    "pyodide-lock.json": (supplies.PYODIDE, "pyodide-lock.json"),
     "plotly.js": (supplies.PLOTLY, "plotly-cartesian.min.js"),
     "plotly-licence.txt": (supplies.PLOTLY, "LICENSE"),
     "latin.woff2": (supplies.FONT, "files/source-sans-3-latin-wght-normal.woff2"),
@@ -47,11 +40,10 @@ def build(
     asked = openings.teachers_openings(links, new_memory)
     files |= _code()
     with ThreadPoolExecutor(1) as pool:  # Node.js compiles while Python works the views out.
-        archives = pool.submit(bundle.archives, {COURSE: json.dumps(course).encode()})
+        python = pool.submit(bundle.python_files, {COURSE: json.dumps(course).encode()})
         usual = openings.usual_openings(course, new_memory())
         frames, rows = openings.frames([*usual, *asked], new_memory)
-        files |= archives.result()
-    files["worker.js"] = _worker(files[bundle.FIRST])
+        files |= python.result()
     # Python can make any view again, so the frames are not needed offline. A run may be large.
     kept = [name for name in files if name not in course.runs.values()]
     files |= frames
@@ -70,12 +62,6 @@ def build(
 def _service_worker(assets: str, kept: Sequence[str], addresses: Mapping[str, str]) -> bytes:
     stored = {"assets": assets, "files": kept, "pages": list(addresses.values())}
     return f"const STORED = {json.dumps(stored)};\n{_own('offline.js')}".encode()
-
-
-def _worker(first_archive: bytes) -> bytes:
-    libraries = [name for name in names_in(first_archive) if name.endswith(".so")]
-    scripts = [f"const LIBRARIES = {json.dumps(libraries)};", *map(_own, _WORKER_SCRIPTS)]
-    return "\n".join(scripts).encode()
 
 
 def _code() -> dict[str, bytes]:

@@ -8,9 +8,9 @@ import io
 import sys
 import zipfile
 from collections.abc import Callable, Mapping
-from importlib import invalidate_caches
 from pathlib import Path
 from typing import Any
+from zipimport import zipimporter
 
 from nnviz.site.archives import unzipped
 
@@ -32,6 +32,7 @@ class Packs:
     def install(self) -> None:
         sys.meta_path.insert(0, self)
         builtins.open = io.open = self.open  # pathlib uses the second name.
+        _forget_listings()  # The snapshot remembers the files that the build had.
 
     def find_spec(self, name: str, *_: Any) -> None:
         """Python asks this before each import. Its usual finders then come upon the module."""
@@ -52,4 +53,12 @@ class Packs:
         for file, data in files.items():
             (path := self._folder / file).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
-        invalidate_caches()
+        _forget_listings()
+
+
+def _forget_listings() -> None:
+    """`importlib.invalidate_caches` does this too, but first imports much that we never use."""
+    for finder in sys.path_importer_cache.values():
+        if isinstance(finder, zipimporter):  # Only its listing would outlast the finder.
+            finder.invalidate_caches()
+    sys.path_importer_cache.clear()

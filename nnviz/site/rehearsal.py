@@ -1,30 +1,48 @@
-"""What the build runs in Pyodide, under Node.js: it learns which modules load, and compiles them.
+"""What the build runs in Pyodide, under Node.js: compiling, and the start before the snapshot.
 
 Bytecode suits only the version of Python that made it, so the build's own Python cannot do this.
 """
 
+import gc
 import json
 import marshal
 import sys
 import zipfile
 from importlib import util
 from pathlib import Path
+from typing import Any
 
 from nnviz.site import starting
+from nnviz.site.archives import unzipped, zipped
 from nnviz.site.host import Host
 from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES
 from nnviz.views.resolve import page_function
 
 _FOLDER = Path(starting.__file__).parents[2]
+_LIBRARY = next((each for each in sys.path if each.endswith(".zip")), "")
 # The flags say that Python need not compare the bytecode with its source.
 _HEADER = util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 
 
-def rehearse(result: str) -> None:
-    """Writes the zip file that `compiling` reads."""
-    # The LSTM's page stands for what every page needs.
+def _draw_a_page() -> None:
+    """The LSTM's page stands for what every page needs."""
     Host(Memory()).answer(json.dumps({"open": "lstm", "query": ""}))
+    unzipped(zipped({"a": b""}))  # Opening a pack must not need a module that is in one.
+
+
+def warm_up() -> str:
+    """Does what every visit would. It returns the files of bytecode that this has read."""
+    _draw_a_page()
+    gc.collect()
+    gc.freeze()  # What has been imported never becomes garbage, so later collections skip it.
+    files = [_short(spec.cached) for spec in _loaded_specs() if spec.cached]
+    return "\n".join(each.removeprefix(f"{_LIBRARY}/") for each in files)
+
+
+def rehearse(result: str) -> None:
+    """Learns which page first needs each module, and writes the zip file that `ahead` reads."""
+    _draw_a_page()
     first_used_by = dict.fromkeys(_loaded_files(), "")
     # Some pages show pieces of others. They come last, so that the others' packs stay small.
     for page in sorted(PAGES, key=lambda page: page in ("home", "lessons")):
@@ -32,25 +50,28 @@ def rehearse(result: str) -> None:
         first_used_by = dict.fromkeys(_loaded_files(), page) | first_used_by
 
     own = map(str, (_FOLDER / "nnviz").rglob("*.py"))
-    library = next(each for each in sys.path if each.endswith(".zip"))
-    with zipfile.ZipFile(result, "w") as written, zipfile.ZipFile(library) as standard:
+    with zipfile.ZipFile(result, "w") as written, zipfile.ZipFile(_LIBRARY) as standard:
         for file in sorted({*first_used_by, *own}):
-            if file.startswith(library):
-                name = file.removeprefix(f"{library}/")
+            if file.startswith(_LIBRARY):
+                name = file.removeprefix(f"{_LIBRARY}/")
                 written.writestr(f"standard/{name}", _compiled(standard.read(name), file))
             elif file.endswith(".py"):
                 written.writestr(f"other/{_short(file)}", _compiled(Path(file).read_bytes(), file))
         pages = {_short(file): page for file, page in first_used_by.items()}
-        written.writestr("pages.json", json.dumps(pages))
+        written.writestr("used/pages.json", json.dumps(pages))
 
 
 def _short(file: str) -> str:
     return file.removeprefix(f"{_FOLDER}/")
 
 
-def _loaded_files() -> list[str]:
+def _loaded_specs() -> list[Any]:
     specs = [getattr(module, "__spec__", None) for module in list(sys.modules.values())]
-    return [spec.origin for spec in specs if spec and spec.has_location]
+    return [spec for spec in specs if spec and spec.has_location]
+
+
+def _loaded_files() -> list[str]:
+    return [spec.origin for spec in _loaded_specs()]
 
 
 def _compiled(source: bytes, file: str) -> bytes:

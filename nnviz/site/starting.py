@@ -1,10 +1,5 @@
-"""What the browser's worker runs first.
+"""What the browser's worker runs first."""
 
-Later visits start from a snapshot of what this imports. So it also names two modules that most
-first answers would import anyway.
-"""
-
-import gc
 import json
 import time
 from collections.abc import Callable
@@ -12,9 +7,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy.ma  # noqa: F401
-
-import nnviz.views.pages.layers  # noqa: F401
 from nnviz.core.errors import UserError
 from nnviz.site.host import Host
 from nnviz.site.on_demand import LostDownloadError, Packs
@@ -61,6 +53,4 @@ def start(download: Callable[[str], Any]) -> Host:
     folder = Path(__file__).parents[2]
     course = Course(*json.loads((folder / COURSE).read_bytes()))
     Packs(folder, json.loads((folder / PACKS).read_bytes()), read).install()
-    gc.freeze()  # What has been imported never becomes garbage, so later collections skip it.
-    gc.enable()  # The worker turned it off, since imports make little garbage.
     return Host(course.memory(read))

@@ -27,6 +27,7 @@ PYODIDE = Supply(
     "pyodide-314.0.8.tgz",
     "9a52704e0ae5b07aaacb8e4fed9f1658e8024694a078695ea45ac79dee4cefcb",
 )
+STANDARD_LIBRARY = "python_stdlib.zip"
 # The wheel must be one for this Pyodide's Python and platform, as the flags below say.
 NUMPY = Supply(
     "numpy==2.6.0",
@@ -76,6 +77,14 @@ def file_in(supply: Supply, name: str) -> bytes:
     """One file of an npm package."""
     with tarfile.open(fetched(supply)) as archive:
         return cast(IO[bytes], archive.extractfile(f"package/{name}")).read()
+
+
+def pyodide() -> dict[str, bytes]:
+    """Its files. Not every server knows the ending .mjs, and a browser then refuses the script."""
+    names = "pyodide.mjs", "pyodide.asm.mjs", "pyodide.asm.wasm", "pyodide-lock.json"
+    return {
+        name.replace(".mjs", ".js"): file_in(PYODIDE, name) for name in (*names, STANDARD_LIBRARY)
+    }
 
 
 def _is_whole(path: Path, supply: Supply) -> bool:

@@ -21,7 +21,7 @@ async function readToEnd(response) {
 // Pyodide takes no other way to download, so it is given this in place of the browser's own.
 const plainFetch = fetch;
 self.fetch = async (address, options) => {
-  const library = LIBRARIES.find((each) => String(address).endsWith(each));
+  const library = BUILT.libraries.find((each) => String(address).endsWith(each));
   if (library) return new Response((await files).get(library));
   const name = String(address).split("/").at(-1);
   const lost = () => giveUp(`${name} could not be downloaded.`, CONNECTION);
@@ -64,11 +64,21 @@ function downloadAtOnce(name) {
   return request.status === 200 ? request.response : undefined;
 }
 
+const gunzipped = async (name) =>
+  (await fetch(name)).body.pipeThrough(new DecompressionStream("gzip"));
+
+async function fill(bytes, name) {
+  let at = 0;
+  const write = (chunk) => {
+    bytes.set(chunk, at);
+    at += chunk.length;
+  };
+  await (await gunzipped(name)).pipeTo(new WritableStream({ write }));
+}
+
 // site/archives.py describes the format.
-async function filesIn(response) {
-  const bytes = new Uint8Array(
-    await new Response(response.body.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer(),
-  );
+async function filesIn(name) {
+  const bytes = new Uint8Array(await new Response(await gunzipped(name)).arrayBuffer());
   let at = bytes.indexOf("\n".charCodeAt(0)) + 1;
   const sizes = JSON.parse(new TextDecoder().decode(bytes.subarray(0, at)));
   return new Map(sizes.map(([name, size]) => [name, bytes.subarray(at, (at += size))]));

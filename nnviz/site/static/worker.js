@@ -1,47 +1,27 @@
 // Runs Python, away from the page's own thread. Each message gets one answer, in order.
-// Before this, the build puts downloads.js, snapshot.js, and LIBRARIES: the .so files in python.bin.
+// Before this, the build puts BUILT, boot.js and downloads.js.
 
-import { loadPyodide } from "./pyodide.js";
-import createPyodideModule from "./pyodide.asm.js";
+const files = filesIn("python.bin");
 
-const HERE = new URL(".", import.meta.url).href;
-const PACKAGES = "/lib/python3.14/site-packages";
-const files = fetch("python.bin").then(filesIn);
-
-// It returns Pyodide, with site/starting.py imported.
-async function imported(snapshot) {
-  const pyodide = await loadPyodide({
-    indexURL: HERE,
-    _makeSnapshot: !snapshot,
-    _loadSnapshot: snapshot,
-    createPyodideModule: async (settings) => {
-      // A snapshot points into NumPy's compiled code, which must lie at the same addresses each
-      // time. It does if Emscripten links it before Python starts.
-      settings.dynamicLibraries = LIBRARIES.map((name) => `${PACKAGES}/${name}`);
-      const module = await createPyodideModule(settings);
-      if (snapshot?.length > module.HEAP8.length) module.growMemory(snapshot.length);
-      return module;
-    },
-  });
-  for (const [name, bytes] of await files) {
-    const path = `${PACKAGES}/${name}`;
-    pyodide.FS.mkdirTree(path.replace(/\/[^/]*$/, ""));
-    // Python only has to find a library that is linked already, and would copy it into its memory.
-    pyodide.FS.writeFile(path, name.endsWith(".so") ? "" : bytes, { canOwn: true });
+// Pyodide wants the array before it compiles its WebAssembly, and reads it only afterwards.
+function fromSnapshot() {
+  const snapshot = new Uint8Array(BUILT.snapshotSize);
+  const filled = fill(snapshot, "snapshot.bin");
+  async function prepare(module, blank) {
+    await filled;
+    xorWithBlank(snapshot, blank);
+    if (snapshot.length > module.HEAP8.length) module.growMemory(snapshot.length);
   }
-  pyodide.runPython("import gc, sys; gc.disable(); sys.dont_write_bytecode = True");
-  pyodide.runPython("import nnviz.site.starting");
-  return pyodide;
+  return { _loadSnapshot: snapshot, prepare };
 }
 
 async function start() {
-  const snapshot = await keptSnapshot().catch(() => undefined);
-  // A snapshot that does not start is replaced.
-  let pyodide = snapshot && (await imported(snapshot).catch(console.warn));
-  if (!pyodide) {
-    pyodide = await imported();
-    keepSnapshot(pyodide).catch(() => {});
-  }
+  const pyodide = await boot({
+    files,
+    libraries: BUILT.libraries,
+    indexURL: new URL(".", import.meta.url).href,
+    ...(BUILT.snapshotSize ? fromSnapshot() : {}), // A build without Node.js has none.
+  });
   return pyodide.pyimport("nnviz.site.starting").start(downloadAtOnce);
 }
 
