@@ -14,6 +14,7 @@ from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
 from nnviz.site.starting import COURSE
+from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES
 from nnviz.views.menu import PAGES, window_title
 
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
@@ -50,6 +51,7 @@ def build(
 
     addresses = {page: address_of(page) for page in PAGES}
     site = {"pages": addresses, "openings": rows, "offline": OFFLINE}
+    site["loaded"] = list(GATE_AND_WINDOW_PAGES)  # Python starts with these pages' code.
     files["site.js"] = f"const SITE = {json.dumps(site)};\n".encode() + files["site.js"]
     # The folder is named after its contents, so a browser never mixes the files of two builds.
     assets = f"{ASSETS}/{checksum(b''.join(files.values()))}"

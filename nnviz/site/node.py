@@ -22,9 +22,10 @@ _PATIENCE = 600  # This is in seconds.
 def results_of(task: str, given: Mapping[str, bytes]) -> dict[str, bytes] | None:
     """`given` has the files that it works on. If Node.js fails, this says so and returns None."""
     script = "\n".join(asset(name, "nnviz.site") for name in ("boot.js", "ahead.js"))
-    files = {**supplies.pyodide(), **given, "task.js": script.encode()}
-    name = checksum(b"".join(name.encode() + files[name] for name in sorted(files)))
-    cached = supplies.cache_folder() / f"{task}-{name}.zip"
+    files = {**given, "task.js": script.encode(), "package.json": b'{"type": "module"}'}
+    contents = b"".join(name.encode() + files[name] for name in sorted(files))
+    version = checksum(supplies.PYODIDE.sha256.encode() + contents)
+    cached = supplies.cache_folder() / f"{task}-{version}.zip"
     try:
         return unzipped(cached.read_bytes())
     except (OSError, zipfile.BadZipFile):
@@ -46,7 +47,7 @@ def _run(task: str, files: Mapping[str, bytes]) -> dict[str, bytes] | None:
         _warn("Node.js is not installed")
         return None
     with tempfile.TemporaryDirectory() as folder:
-        for name, data in {**files, "package.json": b'{"type": "module"}'}.items():
+        for name, data in {**supplies.pyodide(), **files}.items():
             (path := Path(folder, name)).parent.mkdir(parents=True, exist_ok=True)
             path.write_bytes(data)
         (results := Path(folder, "results")).mkdir()

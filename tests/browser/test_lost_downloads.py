@@ -50,7 +50,8 @@ def held_until_it_says_so(page, held):
     ("name", "loss"),
     [
         *((WASM, loss) for loss in LOSSES),
-        ("python_stdlib.zip", "a login page"),
+        ("snapshot.bin", "a login page"),
+        ("python.bin", "a login page"),
         ("python.bin", "dropped"),
         ("pyodide-lock.json", "missing"),
         ("pyodide.asm.js", "dropped"),

@@ -1,12 +1,16 @@
 """What the site shows without Python, and without a network."""
 
+import gzip
 import os
 import shutil
+import tempfile
 
 from playwright.sync_api import expect
 
 from benchmarks.server import serving_files, stop
+from nnviz.site import bundle, node
 from nnviz.site.publishing import ASSETS
+from nnviz.site.starting import COURSE
 from tests.browser.test_site import PREBUILT, answered, pytestmark, site, site_folder  # noqa: F401
 from tests.support.browser import player, readout, wait_until
 
@@ -48,40 +52,37 @@ def test_a_lesson_is_started_and_leafed_through_while_python_loads(new_page, sit
     assert "step=2" in page.url
 
 
-def test_a_later_visit_starts_from_the_snapshot_and_gives_the_same_numbers(new_page, site):  # noqa: F811
-    page, warnings = new_page(), []
-    page.on("console", lambda said: said.type == "warning" and warnings.append(said.text))
+def test_a_first_answer_fetches_no_pack_and_the_snapshot_has_no_path(new_page, site, site_folder):  # noqa: F811
+    page, asked = new_page(), []
+    page.context.on("request", lambda request: request.service_worker or asked.append(request.url))
+    page.goto(f"{site}gru/?hidden_size=3")
+    answered(page)
+    assert any(url.endswith("/snapshot.bin") for url in asked)
+    assert not [url for url in asked if "/pack-" in url]
+    (snapshot,) = (site_folder / "course").rglob("snapshot.bin")
+    assert f"{tempfile.gettempdir()}/tmp".encode() not in gzip.decompress(snapshot.read_bytes())
 
-    def numbers(link):
-        page.goto(site + link)
-        answered(page)
-        return readout(page)
 
-    def snapshot_has(header):
-        script = "caches.match(new URL('snapshot', ASSETS)).then((kept) => kept?.headers.has(name))"
-        return page.evaluate(f"(name) => {script}", header)
-
-    def mark_snapshot_as_old(body):
-        wait_until(page, lambda: snapshot_has("Made-By"))
-        page.evaluate(
-            f"""async () => {{
-              const [cache, address] = [await caches.open(ASSETS), new URL("snapshot", ASSETS)];
-              const kept = await cache.match(address);
-              const headers = {{ "Made-By": kept.headers.get("Made-By"), Old: "yes" }};
-              await cache.put(address, new Response({body}, {{ headers }}));
-            }}"""
-        )
-
-    link = "mamba/?weights=random&seed=3&signal=noise&t=5"
-    first = numbers(link)
-    mark_snapshot_as_old("await kept.blob()")
-    assert numbers(link) == first
-    assert snapshot_has("Old")
-    assert not warnings
-
-    mark_snapshot_as_old("new Uint8Array(100)")  # A damaged one is replaced.
-    assert numbers(link) == first
-    wait_until(page, lambda: not snapshot_has("Old"))
+def test_a_site_that_was_built_without_node_gives_the_same_numbers(
+    new_page,
+    site,
+    site_folder,
+    tmp_path,
+    monkeypatch,
+):
+    monkeypatch.setattr(node, "results_of", lambda *_: None)
+    (assets,) = (shutil.copytree(site_folder / "course", tmp_path / "a") / ASSETS).iterdir()
+    (assets / "snapshot.bin").unlink()
+    for name, data in bundle.python_files({COURSE: b"[{}, {}]"}).items():
+        (assets / name).write_bytes(data)
+    page, found = new_page(), []
+    with serving_files(tmp_path) as server:
+        for address in site, f"{server.address}/a/":
+            page.goto(f"{address}mamba/?weights=random&seed=3&signal=noise&t=5")
+            answered(page)
+            found.append(readout(page))
+    assert found[0]
+    assert found[0] == found[1]
 
 
 def rename_the_build(folder, new):

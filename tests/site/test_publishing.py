@@ -42,7 +42,7 @@ def old_site(tmp_path):
 def quick_build(monkeypatch):
     """It has the real pages, and no downloads or opening views."""
     monkeypatch.setattr(build, "_code", lambda: {"site.js": os.urandom(8)})
-    monkeypatch.setattr(build.bundle, "archives", lambda _: {})
+    monkeypatch.setattr(build.bundle, "python_files", lambda _: {})
     monkeypatch.setattr(build.openings, "usual_openings", lambda *_: [])
     return build.build
 

@@ -10,7 +10,7 @@ from importlib import import_module
 
 import pytest
 
-from nnviz.site import command, compiling, openings
+from nnviz.site import ahead, command, openings
 from nnviz.site.archives import zipped
 from nnviz.site.host import Host
 from nnviz.site.on_demand import LostDownloadError, Packs
@@ -78,5 +78,5 @@ def test_a_lost_pack_is_not_called_our_fault(monkeypatch):
 def test_without_node_the_build_says_that_it_has_not_compiled(tmp_path, monkeypatch, capsys):
     monkeypatch.setenv("NNVIZ_CACHE", str(tmp_path))
     monkeypatch.setattr(shutil, "which", lambda _: None)
-    assert compiling.compile_ahead({"a.py": b""}) is None
+    assert ahead.compiled({"a.py": b""}) is None
     assert "Node.js is not installed" in capsys.readouterr().err

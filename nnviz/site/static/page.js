@@ -11,7 +11,7 @@ const record = new StoredRecord(
   `nnviz.lessons ${new URL(base.href).pathname.replace(/\/+/g, "/")}`,
   recordChanged,
 );
-const pagesOpened = new Set();
+const pagesLoaded = new Set(SITE.loaded);
 const buttonOf = new WeakMap(); // By message, the button that sent it.
 let busyButtons = [];
 let latestClick;
@@ -218,11 +218,11 @@ function openAddress() {
   document.body.classList.add("waiting");
   send(message);
   // A page's code is fetched when it first opens, so then too Python is slower than a ready frame.
-  if (!python.ready || !pagesOpened.has(message.open))
+  if (!python.ready || !pagesLoaded.has(message.open))
     showOpening(message)
       .catch(console.warn)
       .finally(() => python.start());
-  pagesOpened.add(message.open);
+  pagesLoaded.add(message.open);
 }
 
 // Unlike a plain link, this keeps Python loaded, and with it the visitor's files.

@@ -2,6 +2,7 @@
 // Before this, the build puts BUILT, boot.js and downloads.js.
 
 const files = filesIn("python.bin");
+files.catch((error) => giveUp(String(error), DAMAGED)); // Emscripten would wait for its libraries.
 
 // Pyodide wants the array before it compiles its WebAssembly, and reads it only afterwards.
 function fromSnapshot() {
