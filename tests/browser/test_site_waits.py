@@ -65,8 +65,8 @@ def test_a_first_answer_fetches_no_pack_and_the_snapshot_has_no_path(new_page, s
 
 def test_a_site_that_was_built_without_node_gives_the_same_numbers(
     new_page,
-    site,
-    site_folder,
+    site,  # noqa: F811
+    site_folder,  # noqa: F811
     tmp_path,
     monkeypatch,
 ):
