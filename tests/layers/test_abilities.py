@@ -19,8 +19,7 @@ from nnviz.layers.feedforward import Feedforward
 from nnviz.layers.trace import LayerTrace
 from nnviz.views.blocks import Chart, Code, Download, Panel, Player
 from nnviz.views.box import Tabs
-from nnviz.views.layer.catalog import LAYER_PAGES
-from nnviz.views.layer.page import LayerPage
+from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES, LayerPage
 from tests.support.oracle import noise
 from tests.support.views import after_using, opened, played, said
 
@@ -107,7 +106,7 @@ def page_of(monkeypatch):
     """It lends the RNN's address to another layer."""
 
     def page_of(layer, keys=""):
-        monkeypatch.setitem(LAYER_PAGES, "rnn", LayerPage(layer, "", {"heads": 2}))
+        monkeypatch.setitem(GATE_AND_WINDOW_PAGES, "rnn", LayerPage(layer, "", {"heads": 2}))
         return opened(f"rnn?weights=random&values=1,2,4,8&{keys}")
 
     return page_of
