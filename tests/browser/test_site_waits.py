@@ -113,14 +113,10 @@ def test_a_rebuilt_site_replaces_the_stored_one_and_works_offline(new_page, site
 
         rename_the_build(folder, new)
         page.goto(f"{address}modules/")
-        page.evaluate(
-            """() => new Promise((done) => {
-              navigator.serviceWorker.oncontrollerchange = () => done();
-              keepSite();
-            })"""
-        )
         answered(page)
-        assert page.evaluate("caches.keys()") == [f"{address}{ASSETS}/{new}/"]
+        only_the_new = [f"{address}{ASSETS}/{new}/"]
+        # Chromium may keep an old service worker that it takes to be busy for five minutes.
+        wait_until(page, lambda: page.evaluate("caches.keys()") == only_the_new, seconds=360)
         stop(server)
     page.goto(f"{address}gru?weights=zeros&t=1")
     answered(page)

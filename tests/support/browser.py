@@ -56,9 +56,9 @@ def sending(page):
     page.wait_for_function("before => nnvizWatch.requests > before", arg=before)
 
 
-def wait_until(page, condition):
+def wait_until(page, condition, seconds=PATIENCE):
     """Wait for what one of the test's own handlers does. They run only during a call to a page."""
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline, "What the test waits for has not happened."
         page.wait_for_timeout(20)
