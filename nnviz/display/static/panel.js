@@ -32,6 +32,9 @@ function startPanel(parent) {
     const entry = root.entries.get(addressOf(cell));
     if (entry && !entry.id) entry.id = root.send({ [addressOf(cell)]: entry.text });
   };
+  // Asking for a place while the page is being redrawn would force a layout, so it is noted here.
+  const noteScroll = ({ target }) => (target.scrolledTo = [target.scrollLeft, target.scrollTop]);
+  root.addEventListener("scroll", noteScroll, true);
   root.addEventListener("input", ({ target }) => {
     if (isTextCell(target)) root.entries.set(addressOf(target), { text: target.value });
     else root.send({ [addressOf(target)]: target.value });
@@ -83,10 +86,7 @@ function showPanel(parent, { html, confirmed = 0, refused = [] }, send) {
   root.send = send;
   if (!settleEntries(root, confirmed, refused) && root.html === html) return;
   const focused = root.contains(document.activeElement) ? document.activeElement : null;
-  const scrolls = [...root.querySelectorAll(".nv-scroll")].map((each) => [
-    each.scrollLeft,
-    each.scrollTop,
-  ]);
+  const scrolls = [...root.querySelectorAll(".nv-scroll")].map((each) => each.scrolledTo);
   const caret = focused && [
     focused.selectionStart,
     focused.selectionEnd,
@@ -94,9 +94,10 @@ function showPanel(parent, { html, confirmed = 0, refused = [] }, send) {
   ];
   Object.assign(root, { redrawing: true, html, innerHTML: html });
   // Scrolling forces a layout, so only what had been scrolled is scrolled again.
-  root
-    .querySelectorAll(".nv-scroll")
-    .forEach((each, index) => scrolls[index]?.some(Boolean) && each.scrollTo(...scrolls[index]));
+  root.querySelectorAll(".nv-scroll").forEach((each, index) => {
+    each.scrolledTo = scrolls[index];
+    if (each.scrolledTo) each.scrollTo(...each.scrolledTo);
+  });
   const cells = new Map(
     [...root.querySelectorAll("[data-edit]")].map((cell) => [addressOf(cell), cell]),
   );
