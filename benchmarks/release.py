@@ -107,7 +107,7 @@ def _change_seconds(server: Server, name: str) -> float:
 
 def _class_seconds(server: Server, name: str) -> float:
     """The same in a class, where those who chose the same value share a view."""
-    return load.measure([server], CLASS, 2 * PAUSE, pages=[name]).cost
+    return load.measure([server], CLASS, 3 * PAUSE, pages=[name]).cost
 
 
 def _show(title: str, rivals: Sequence[Rival], seconds: Array) -> None:
