@@ -10,6 +10,7 @@ from playwright.sync_api import expect
 
 import nnviz
 from benchmarks.server import serving
+from nnviz.display.scene import asset
 from tests.support.browser import STREAMLIT_RUN, player, readout, settle, wait_until
 from tests.support.oracle import expected, leaf, step_by_step, torch, twin_of
 
@@ -453,3 +454,19 @@ def test_a_chart_follows_the_theme(open_app):
         page.emulate_media(color_scheme=theme)
         expect(page.locator("h1")).not_to_have_css("color", before)
         expect(tick).to_have_css("fill", page.locator("h1").evaluate(ink))
+
+
+def test_a_panel_stays_scrolled_when_it_is_redrawn(new_page):
+    page = new_page()
+    page.add_script_tag(content=asset("panel.js"))
+    redraw = """(words) => {
+      const tall = `<div style="height:500px">${words}</div>`;
+      const html = `<div class="nv-scroll" style="height:50px;overflow:auto">${tall}</div>`;
+      showPanel(document.body, { html });
+    }"""
+    page.evaluate(redraw, "first")
+    scrolled = page.locator(".nv-scroll")
+    scrolled.evaluate("box => new Promise((done) => ((box.onscroll = done), (box.scrollTop = 90)))")
+    for words in "second", "third":
+        page.evaluate(redraw, words)
+        assert (scrolled.inner_text(), scrolled.evaluate("box => box.scrollTop")) == (words, 90)
