@@ -17,7 +17,7 @@ from nnviz.learn.training.run import TrainingRun
 
 WEIGHTS = Path(__file__).with_name("weights")
 # The static site would start later if it had to import the whole catalog of layers.
-_CLASSES: tuple[type[Module], ...] = (Module, Linear, *CELLS.values())
+_CLASSES = {"Module": Module, "Linear": Linear} | {each.__name__: each for each in CELLS.values()}
 
 
 @dataclass(frozen=True)
@@ -44,8 +44,7 @@ class Trained:
 
     def model(self) -> Module:
         """A new copy of the `.layer` with its `.readout`."""
-        classes = {each.__name__: each for each in _CLASSES}
-        return loading.rebuild((WEIGHTS / self.file_name).read_bytes(), classes)
+        return loading.rebuild((WEIGHTS / self.file_name).read_bytes(), _CLASSES)
 
     def load(self) -> Any:
         """A new copy of the recurrent layer."""

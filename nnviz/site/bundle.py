@@ -53,7 +53,8 @@ def python_files(more: Mapping[str, bytes]) -> dict[str, bytes]:
     """Pyodide, the archives and the worker's script, by name. `more` goes into `python.bin`."""
     sources = {name: data for name, data in _files() if _is_needed(name)}
     compiled = ahead.compiled(sources)
-    contents, pack_of = _packed(sources, compiled)
+    shipped = {name: _shipped(PurePosixPath(name), sources[name], compiled) for name in sources}
+    contents, pack_of = _packed(shipped, compiled)
     files = supplies.pyodide()
     standard = unzipped(files[STANDARD_LIBRARY])
     for name, bytecode in compiled.standard.items() if compiled else ():
@@ -61,10 +62,8 @@ def python_files(more: Mapping[str, bytes]) -> dict[str, bytes]:
         standard[f"{name}c"] = bytecode
 
     libraries = [name for name in contents[_FIRST] if compiled and name.endswith(".so")]
-    shipped: dict[str, bytes] = {}
-    for name, data in sources.items():
-        shipped |= _shipped(PurePosixPath(name), data, compiled)
-    if snapshot := compiled and ahead.snapshot(shipped, standard, libraries):
+    everything = {name: data for forms in shipped.values() for name, data in forms.items()}
+    if snapshot := compiled and ahead.snapshot(everything, standard, libraries):
         files["snapshot.bin"] = gzip.compress(snapshot.memory, 6, mtime=0)
         contents[_FIRST] = _not_in(snapshot, contents[_FIRST])
         # Python has started, so what is left of its standard library can wait in a pack.
@@ -79,15 +78,15 @@ def python_files(more: Mapping[str, bytes]) -> dict[str, bytes]:
 
 
 def _packed(
-    sources: Mapping[str, bytes], compiled: Compiled | None
+    shipped: Mapping[str, dict[str, bytes]], compiled: Compiled | None
 ) -> tuple[dict[str, dict[str, bytes]], dict[str, str]]:
     """The files of each archive, and the pack of each module or file that `python.bin` lacks."""
     contents: dict[str, dict[str, bytes]] = defaultdict(dict)
     pack_of = {}
-    for name, data in sources.items():
+    for name, forms in shipped.items():
         path = PurePosixPath(name)
-        pack = _pack_for(path, len(data), compiled)
-        contents[pack] |= _shipped(path, data, compiled)
+        pack = _pack_for(path, sum(map(len, forms.values())), compiled)
+        contents[pack] |= forms
         if pack != _FIRST and path.suffix in _WEIGHTS_AND_SOUNDS:
             pack_of[name] = pack
             contents[_FIRST][name] = b""  # With this in its place, its folder can be listed.
