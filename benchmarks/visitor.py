@@ -17,6 +17,7 @@ from websockets.asyncio.client import ClientConnection, connect
 
 PATIENCE = 60  # An answer may take this many seconds.
 _XSRF = "_streamlit_xsrf"
+_HOLD_A_VALUE = ("number_input", "checkbox", "selectbox", "slider", "text_input", "pagination")
 
 
 class BadPage(Exception):
@@ -178,7 +179,7 @@ class Visitor:
         """The frontend sends every widget's value with each request, not only the changed one."""
         old, self.widgets = self.widgets, {}
         for place, (kind, widget) in self.elements.items():
-            if kind in ("number_input", "checkbox", "selectbox", "slider", "text_input"):
+            if kind in _HOLD_A_VALUE:
                 stays = widget.id in old and not (widget.set_value and place in self.drawn)
                 self.widgets[widget.id] = old[widget.id] if stays else _state_of(kind, widget)
 
@@ -190,7 +191,7 @@ def _state_of(kind: str, widget: Any) -> WidgetState:
     value = widget.value if widget.set_value else widget.default
     if kind == "slider":
         return WidgetState(id=widget.id, double_array_value={"data": value})
-    if kind == "number_input" and widget.data_type == widget.INT:
+    if kind == "pagination" or (kind == "number_input" and widget.data_type == widget.INT):
         return WidgetState(id=widget.id, int_value=int(value))
     field = {"number_input": "double_value", "checkbox": "bool_value"}.get(kind, "string_value")
     return WidgetState(id=widget.id, **{field: value})

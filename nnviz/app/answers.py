@@ -8,9 +8,11 @@ So each answer has a number, and each request names the latest answer that its b
 That says which values a widget can hold without anyone having touched it.
 """
 
-import time
+import secrets
 from dataclasses import dataclass, field
 from typing import Any
+
+HIGHEST = 2**32 - 1  # The widget that carries an answer's number holds no more than this.
 
 
 @dataclass
@@ -25,7 +27,7 @@ class _Widget:
 class Answers:
     def __init__(self) -> None:
         # After a restart, the number that a browser brings along must not pass for one of ours.
-        self.latest = self._shown = time.time_ns()
+        self.latest = self._shown = secrets.randbelow(HIGHEST // 2)
         self._widgets: dict[str, _Widget] = {}
 
     @property
@@ -38,6 +40,8 @@ class Answers:
         return self.latest
 
     def browser_has_shown(self, number: int) -> None:
+        if number > self.latest:  # It is another session's, so none of ours has been shown.
+            number = 0
         self._shown = number
         for widget in self._widgets.values():
             for each in [each for each in widget.on_the_way if each <= number]:

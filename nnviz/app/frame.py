@@ -1,4 +1,4 @@
-"""The part of a page that most changes leave as it is: the sidebar, the toolbar, steady boxes.
+"""The part of a page that most changes leave alone: the sidebar, the notices, the steady boxes.
 
 Drawing those is about half of Streamlit's work in a run. So the rest of the page is a fragment,
 which runs alone for as long as the frame on screen is still the right one.
@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from nnviz.views.blocks import Block, Button, Chart, Control, Panel, Text, TextBox, Uploader
 from nnviz.views.box import Box
+from nnviz.views.link import Notice
 from nnviz.views.view import View
 
 PICTURE = "picture"  # This is the fragment's key.
@@ -19,6 +20,7 @@ _PLAIN_KINDS = (Box, Button, Chart, Control, Panel, Text, TextBox, Uploader)
 @dataclass
 class PageFrame:
     toolbar: dict[str, Any]
+    notices: list[Notice]
     looks: list[dict[str, Any]]
     values: dict[str, Any]  # A widget that someone has changed shows its new value already.
 
@@ -41,19 +43,24 @@ def body_of(view: View) -> Body:
     return Body(steady(0), middle, steady(-1))
 
 
-def frame_of(view: View, toolbar: dict[str, Any], has_notices: bool) -> PageFrame | None:
+def holds_the_headline(view: View) -> bool:
+    """Streamlit lets a fragment write there only if it also did in the whole page's last run."""
+    return view.headline.steady or not view.headline.blocks
+
+
+def frame_of(view: View, toolbar: dict[str, Any], notices: list[Notice]) -> PageFrame | None:
     """None, if the whole page has to be drawn in every run."""
     top, _, bottom = body_of(view)
-    ends = Box(view.link, blocks=[*top, *bottom, *(view.headline.blocks if top else [])])
-    blocks = [*view.sidebar.walk(), *view.tools.walk(), *ends.walk()]
+    headline = [view.headline] if holds_the_headline(view) else []
+    frame = Box(view.link, blocks=[view.sidebar, view.tools, *headline, *top, *bottom])
+    blocks = list(frame.walk())
     has_a_timer = any(box.live for box in view.blocks(Box))
     is_plain = all(isinstance(block, _PLAIN_KINDS) for block in blocks)
     is_worth_it = top or (view.sidebar.blocks and toolbar["sidebar"])
-    # The headline and the notices stand above a steady top, so they are drawn with it.
-    if has_a_timer or not is_plain or not is_worth_it or (top and has_notices):
+    if has_a_timer or not is_plain or not is_worth_it:
         return None
     values = {block.key: block.value for block in blocks if isinstance(block, Control | TextBox)}
-    return PageFrame(toolbar, list(map(_look_of, blocks)), values)
+    return PageFrame(toolbar, list(notices), list(map(_look_of, blocks)), values)
 
 
 def _look_of(block: Block) -> dict[str, Any]:

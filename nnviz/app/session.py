@@ -7,7 +7,7 @@ from typing import NamedTuple
 import streamlit as st
 
 from nnviz.app import workarounds
-from nnviz.app.answers import Answers
+from nnviz.app.answers import HIGHEST, Answers
 from nnviz.app.common_views import view_for
 from nnviz.app.frame import PageFrame
 from nnviz.app.keys import own
@@ -51,8 +51,8 @@ class Session(Visit):
         is_held, self._holds_address = self._holds_address, False
         if is_held:
             return
-        if (stamp := st.session_state.get(STAMP, "")).isdecimal():
-            self.answers.browser_has_shown(int(stamp))
+        if STAMP in st.session_state:
+            self.answers.browser_has_shown(st.session_state[STAMP])
         self.catch_up(self.answers.all_shown)
         given = st.query_params.to_dict() | workarounds.embed_key()
         # An action brings no new address, and a browser that is behind brings an old one.
@@ -94,5 +94,6 @@ class Session(Visit):
         if not self.answers.all_shown or self.query != st.query_params.to_dict():
             st.query_params.from_dict(self.query)
         self.arrived = False
-        workarounds.give_value(STAMP, number := str(self.answers.next_number()))
-        st.text_input("The answer on screen", number, key=STAMP)
+        workarounds.give_value(STAMP, number := self.answers.next_number())
+        # A box for a text or a number would copy the whole session state, at a cost to every run.
+        st.pagination(HIGHEST, default=number, max_visible_pages=1, key=STAMP)

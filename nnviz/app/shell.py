@@ -8,7 +8,7 @@ from streamlit.delta_generator import DeltaGenerator
 from nnviz.app import components, widgets
 from nnviz.app.drawing import StreamlitDrawing, script_of
 from nnviz.app.faults import reporting_faults
-from nnviz.app.frame import PICTURE, PageFrame, body_of, frame_of
+from nnviz.app.frame import PICTURE, PageFrame, body_of, frame_of, holds_the_headline
 from nnviz.app.keys import own
 from nnviz.app.session import Session
 from nnviz.app.share import share_dialog
@@ -47,15 +47,17 @@ def show_page(name: str) -> None:
             drawing.draw(view.sidebar.blocks)
         headline = _header(session, view, drawing)
         top, _, bottom = body_of(view)
-        if top:
-            _above_the_body(session, view, headline, drawing)
-            drawing.draw(top)
-        if frame:
-            st.fragment(picture, key=PICTURE)()
-        else:
-            with st.container():  # A fragment has one too, so the player keeps its place.
-                picture()
-        drawing.draw(bottom)
+        with st.container():  # It is always there, so that what follows keeps its place.
+            _notices(session)
+        drawing.draw(top)
+        middle = st.container()
+        drawing.draw(bottom)  # The picture ends the answer, so it is drawn last.
+        with middle:
+            if frame:
+                st.fragment(picture, key=PICTURE)()
+            else:
+                with st.container():  # A fragment has one too, so the player keeps its place.
+                    picture()
         session.frame = frame
     share_dialog(session, drawing)
 
@@ -74,9 +76,7 @@ def _next_view(session: Session, name: str) -> View | None:
 
 
 def _frame_of(session: Session, view: View) -> PageFrame | None:
-    return frame_of(
-        view, session.toolbar(view, _address_of), bool(session.notices or session.toasts)
-    )
+    return frame_of(view, session.toolbar(view, _address_of), session.notices)
 
 
 def _picture_alone(session: Session, name: str, headline: DeltaGenerator) -> None:
@@ -95,10 +95,11 @@ def _picture(
     session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
 ) -> None:
     components.outbox()
-    top, middle, _ = body_of(view)
-    if not top:
-        _above_the_body(session, view, headline, drawing)
-    drawing.draw(middle)
+    _toasts(session)
+    if not holds_the_headline(view):
+        with headline:
+            drawing.draw(view.headline.blocks)
+    drawing.draw(body_of(view).middle)
     if drawing.live:
         keep_training(session, view, drawing)
     if session.page == "lessons":
@@ -110,7 +111,8 @@ def _header(session: Session, view: View, drawing: StreamlitDrawing) -> DeltaGen
     """It returns the place of the headline."""
     with st.container(key=own("header"), horizontal=True, vertical_alignment="center"):
         st.title(heading_of(session.page), anchor=False, width="content")
-        headline = st.container()
+        with (headline := st.container()):
+            drawing.draw(view.headline.blocks if holds_the_headline(view) else [])
         drawing.draw(view.tools.blocks)
         with st.container(width="content"):
             _toolbar(session, view)
@@ -127,20 +129,14 @@ def _toolbar(session: Session, view: View) -> None:
     components.mount("toolbar", own("toolbar"), data, on_reconnected_change=lambda: None)
 
 
-def _above_the_body(
-    session: Session, view: View, headline: DeltaGenerator, drawing: StreamlitDrawing
-) -> None:
-    with headline:
-        drawing.draw(view.headline.blocks)
-    with st.container():
-        _notices(session)
-
-
-def _notices(session: Session) -> None:
-    # A change's own notices also pop up, since its widget may be far down the page.
+def _toasts(session: Session) -> None:
+    """A change's own notices also pop up, since its widget may be far down the page."""
     for notice in session.toasts[:3]:
         st.toast(plain(notice.text.partition("\n")[0]), duration="long")
     session.toasts = []
+
+
+def _notices(session: Session) -> None:
     for index, (kind, text) in enumerate(session.notices[:MOST_NOTICES]):
         markdown = plain_lines(text)
         if kind == "undo" and session.history:

@@ -40,7 +40,7 @@ class Box(Block):
     width: int | None = None  # For a card it counts pixels, and for a column its share.
     height: int | None = None
     live: bool = False  # It changes while the link stays the same, as during training.
-    # Most changes leave it as it is. Only the first and the last box of a body can be steady.
+    # Most changes leave it as it is. Only a headline, and a body's first and last box, can be.
     steady: bool = False
     blocks: list[Block] = field(default_factory=list)
 

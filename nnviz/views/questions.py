@@ -38,7 +38,8 @@ class Questions(NamedTuple):
         if chosen and link.values.keys() <= {"question", "present", "embed", "panels"}:
             link.put(chosen.opens)
         if view.body.has_every_control:
-            row, close = view.body.row("questions", tight=True), setting({"question": None})
+            row = view.body.row("questions", tight=True, steady=True)
+            close = setting({"question": None})
             for name, question in self.by_name.items():
                 if question is chosen:
                     row.button(

@@ -7,12 +7,15 @@ window.nnvizWatch ??= (() => {
   const SILENCE_MS = 1000;
   // A training run moves only at its timer's ticks, so a test can hold it back with `ticksLeft`.
   const watch = { requests: 0, ticksLeft: Infinity, busyWith };
-  let [shown, shownAtRequest, awaited, lastActive] = [0n, 0n, 1n, 0];
+  let [shown, shownAtRequest, awaited, lastActive] = [0, 0, 1, 0];
 
-  // Each answer ends with a hidden box that holds its number; see nnviz/app/answers.py.
+  // Each answer ends with a hidden widget that holds its number; see nnviz/app/answers.py.
   function readNumber() {
-    for (const { value } of all(".st-key-app-stamp input")) {
-      if (BigInt(value) > shown) [shown, lastActive] = [BigInt(value), performance.now()];
+    for (const { textContent } of all(".st-key-app-stamp [aria-current]")) {
+      const number = Number(textContent);
+      // A new session counts on from a number of its own, which may be far lower.
+      if (number < shown - 10_000) [shown, shownAtRequest, awaited] = [0, 0, 1];
+      if (number > shown) [shown, lastActive] = [number, performance.now()];
     }
   }
 
@@ -32,7 +35,7 @@ window.nnvizWatch ??= (() => {
       watch.requests++;
       [shownAtRequest, awaited, lastActive] = [
         shown,
-        (awaited > shown ? awaited : shown) + 1n,
+        (awaited > shown ? awaited : shown) + 1,
         performance.now(),
       ];
     }

@@ -144,9 +144,8 @@ def _notes(box: Box, study: Study) -> None:
             box.caption(f"The model gets (x − {mean:g}) / {scale:g}, unlike in its training.")
         label = f"Use its own: mean {fitting[0]:g} and scale {fitting[1]:g}"
         if box.has_control("scale"):
-            box.button(
-                label, setting({"mean": fitting[0], "scale": fitting[1]}), "_fit", look="primary"
-            )
+            look = "secondary" if run.saturated is None else "primary"
+            box.button(label, setting({"mean": fitting[0], "scale": fitting[1]}), "_fit", look=look)
 
 
 def _page_of_layers(box: Box, count: int, index: int) -> None:

@@ -35,6 +35,7 @@ def show(view: View) -> None:
     view.facts = findings.facts(results, picked) if results else {}
 
     # Another example leaves the results as they are.
+    view.headline.steady = True
     above = body.box(steady=True) if is_whole else body
     if results and view.has_panel("answer"):
         above.box("watch").text(("**Your run.** " if race else "") + findings.summary(results))
@@ -54,10 +55,12 @@ def show(view: View) -> None:
         html = _own_maps(race, example, picked) if race else _shipped_maps(name, size, seed, picked)
         (body.box("maps", live=True) if playing else body).add(Panel("maps", html))
     if is_whole:
-        _below_the_maps(body, task, results, example)
+        _below_the_maps(body, results, example)
+        below = body.box(steady=True)
+        _example_controls(below.row(align="bottom"), task)
     else:
+        below = body
         view.sidebar.control(controls.example_size(task))
-    below = body.box(steady=True) if is_whole else body
     if view.has_panel("values"):
         below.add(Panel("scoreboard", _scoreboard()))
     if is_whole:
@@ -116,7 +119,7 @@ def _charts(
     return boxes.get("controls", body)
 
 
-def _below_the_maps(body: Box, task: RecallTask, results: Results | None, example: Batch) -> None:
+def _below_the_maps(body: Box, results: Results | None, example: Batch) -> None:
     has_sources = (example.sources != NONE).any()
     frames = "A frame marks the token that holds the answer. " if has_sources else ""
     body.caption(
@@ -129,9 +132,11 @@ def _below_the_maps(body: Box, task: RecallTask, results: Results | None, exampl
         for name, kind in KINDS.items():
             keys = keys_to_open(name, results.course, results.units[name], example)
             row.add(PageLink(page_for(kind.layer)[0], f":blue[{kind.title} →]", keys))
-    row = body.row(align="bottom")
+
+
+def _example_controls(row: Box, task: RecallTask) -> None:
     row.control(controls.example_size(task), width=170, step=1)
-    following = (body.link.get(controls.EXAMPLE) + 1) % 10**6
+    following = (row.link.get(controls.EXAMPLE) + 1) % 10**6
     row.button("Another example", setting({"example": following}))
 
 
