@@ -13,9 +13,8 @@ from nnviz.site import bundle, openings, supplies
 from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
-from nnviz.site.starting import COURSE
-from nnviz.views.layer.page import GATE_AND_WINDOW_PAGES
-from nnviz.views.menu import PAGES, window_title
+from nnviz.site.starting import COURSE, REHEARSED
+from nnviz.views.menu import PAGES, module_of, window_title
 
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css", "recall.css")
@@ -51,7 +50,8 @@ def build(
 
     addresses = {page: address_of(page) for page in PAGES}
     site = {"pages": addresses, "openings": rows, "offline": OFFLINE}
-    site["loaded"] = list(GATE_AND_WINDOW_PAGES)  # Python starts with these pages' code.
+    # Python starts with the rehearsed page's module, which other pages share.
+    site["loaded"] = [name for name in PAGES if module_of(name) == module_of(REHEARSED)]
     files["site.js"] = f"const SITE = {json.dumps(site)};\n".encode() + files["site.js"]
     # The folder is named after its contents, so a browser never mixes the files of two builds.
     assets = f"{ASSETS}/{checksum(b''.join(files.values()))}"

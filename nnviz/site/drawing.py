@@ -74,6 +74,10 @@ def _progress(block: ProgressBar) -> str:
     return tag("div", "progress", tag("span", "", inline(block.words)), bar)
 
 
+def _only_holds_others(block: Block) -> bool:
+    return type(block) is Box and block.layout in ("column", "row")
+
+
 # To add a kind of block, list the function that draws it here.
 _DRAWERS: dict[type[Block], Callable[[Any], str]] = {
     Text: _text,
@@ -136,7 +140,8 @@ class Drawing:
             shares = [f"minmax(0,{each.width or 1}fr)" for each in cast(list[Box], box.blocks)]
             inner = self.draw(replace(each, width=None) for each in cast(list[Box], box.blocks))
             return tag("div", "columns", inner, style=f"--shares:{' '.join(shares)}")
-        inner = self.draw(box.blocks)
+        # The style sheet hides an empty box, and one with only empty boxes in it should go too.
+        inner = "" if all(map(_only_holds_others, box.walk())) else self.draw(box.blocks)
         if box.layout in ("fold", "popover"):
             title = tag("summary", "button" if box.layout == "popover" else "", inline(box.title))
             contents = tag("div", "column", inner)

@@ -26,8 +26,7 @@ _HEADER = util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
 
 
 def _draw_a_page() -> None:
-    """The LSTM's page stands for what every page needs."""
-    Host(Memory()).answer(json.dumps({"open": "lstm", "query": ""}))
+    Host(Memory()).answer(json.dumps({"open": starting.REHEARSED, "query": ""}))
     unzipped(zipped({"a": b""}))  # Opening a pack must not need a module that is in one.
 
 

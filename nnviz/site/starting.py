@@ -15,6 +15,7 @@ from nnviz.views.memory import Memory
 # The build puts these files beside the package.
 COURSE = "course.json"  # It holds the teacher's `Course`.
 PACKS = "packs.json"  # It says which pack has each module or file.
+REHEARSED = "lstm"  # The build draws this page, which stands for what every page needs.
 
 
 class Course(NamedTuple):

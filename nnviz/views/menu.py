@@ -115,6 +115,10 @@ PAGES = {
 }
 
 
+def module_of(page: str) -> str:
+    return f"nnviz.views.pages.{PAGES[page].module or page}"
+
+
 def window_title(page: str) -> str:
     return "nnviz" if page == "home" else f"{PAGES[page].title} · nnviz"
 

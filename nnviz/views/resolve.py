@@ -10,7 +10,7 @@ from nnviz.views.blocks import Choices
 from nnviz.views.fields import switch
 from nnviz.views.link import Link
 from nnviz.views.memory import Memory
-from nnviz.views.menu import PAGES
+from nnviz.views.menu import PAGES, module_of
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import PANELS, View
 
@@ -43,9 +43,8 @@ def resolve(
 
 def page_function(page: str) -> Callable[[View], None]:
     """What fills the page's view. Its module is imported only now."""
-    shared = PAGES[page].module
-    show: Callable[..., None] = import_module(f"nnviz.views.pages.{shared or page}").show
-    return partial(show, page) if shared else show
+    show: Callable[..., None] = import_module(module_of(page)).show
+    return partial(show, page) if PAGES[page].module else show
 
 
 def _panels_in(link: Link) -> list[str]:

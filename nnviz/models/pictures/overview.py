@@ -58,9 +58,10 @@ def overview(
     answers = "prediction" in parts
     room = min(8, 3 + len(run)) if "map" in parts else SHOWN  # The card is as tall as the map.
     card = prediction_card(run, row, room, extras.truth) if answers else ""
+    classes = "nv-answer" if card else "nv-answer nv-only-sound"
     if extras.sound:
         card += f'<audio controls aria-label="The clip" src="{escape(extras.sound)}"></audio>'
-    side = f'<div class="nv-answer">{card}</div>' if card else ""
+    side = f'<div class="{classes}">{card}</div>' if card else ""
     if "map" not in parts:
         return f'<div class="nv-overview">{side}</div>'
     shown = list(enumerate(run.layers.values()))[first_layer : first_layer + MOST_LAYERS]

@@ -68,7 +68,8 @@ def _card(writing: Writing, attends: bool, picture: str) -> str:
     )
     verdict = "✓ right" if written == right else f"✗ not {right}"
     return (
-        f'<div class="nv-card"><div class="nv-card-head"><b>{TITLES[attends]}</b>'
+        f'<div class="nv-card{"" if attends else " nv-unaided"}">'
+        f'<div class="nv-card-head"><b>{TITLES[attends]}</b>'
         f'<p data-testid="{"prediction" if attends else "unaided"}">'
         f'<span class="nv-written">{characters}</span> <small>{verdict}</small></p></div>'
         f"{picture}</div>"
