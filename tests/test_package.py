@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -36,6 +37,14 @@ def test_the_command_and_the_changelog_have_the_packages_version(monkeypatch, ca
     assert capsys.readouterr().out == f"nnviz {nnviz.__version__}\n"
     changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")
     assert f"\n## {nnviz.__version__}\n" in changelog
+
+
+def test_no_has_selector_depends_on_an_elements_place():
+    """Chromium then restyles hundreds of elements whenever one is added to the page."""
+    sheets = [each.read_text("utf-8") for each in Path(nnviz.__file__).parent.rglob("*.css")]
+    selectors = re.findall(r"[^{};/]*:has\([^{]*", "".join(sheets))
+    assert selectors
+    assert [each for each in selectors if re.search(":(only|first|last)-child", each)] == []
 
 
 def test_no_colour_needs_a_recent_safari():

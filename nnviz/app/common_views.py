@@ -10,7 +10,7 @@ from nnviz.views.resolve import resolve
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import View
 
-# Without a visitor's files, these pages depend on nothing but the link.
+# Without a visitor's files or training, these pages depend on nothing but the link.
 _IMPERSONAL_PAGES = {"home", "course", "stack", "gradients", "model", "recall", *LAYER_PAGES}
 
 # A view stays only until it is collected, once no visitor has it on screen, so no limit is needed.
@@ -20,8 +20,7 @@ _on_screen = WeakValueDictionary()
 
 def view_for(page: str, link: Mapping[str, str], uploads: Uploads, memory: Memory) -> View:
     """The same as `resolve`, but the view may be another visitor's too, and must not be changed."""
-    is_training = page == "recall" and "live" in link  # The view shows the visitor's own race.
-    if uploads or is_training or page not in _IMPERSONAL_PAGES:
+    if uploads or page not in _IMPERSONAL_PAGES:
         return resolve(page, link, uploads, memory)
     key = page, frozenset(link.items())
     if (view := _on_screen.get(key)) is None:

@@ -73,6 +73,8 @@ class Session(Visit):
         undrawn, self.undrawn = self.undrawn, None
         if undrawn and undrawn.link.values == self.values:
             return undrawn
+        if self.training:  # The view shows the visitor's own run.
+            return super().resolved()
         return view_for(self.page, self.values, self.uploads, self.memory)
 
     def outdate_frame(self) -> None:

@@ -12,7 +12,7 @@ PLAYER_KEYS = ("t", "unit", "layer", "reverse", "row", "why")
 # These keys say where someone is looking, and change no number. Undo leaves them alone.
 BROWSING_KEYS = (
     *PLAYER_KEYS,
-    *("rank", "units", "queries", "stretches", "part", "explain"),
+    *("rank", "units", "queries", "ranks", "stretches", "part", "explain"),
     *("tab", "numbers", "column", "language", "state"),
     *("force_what", "force_to", "force_value", "force_units", "force_steps"),
     *("colour", "find", "find_column", "pattern", "marked"),

@@ -15,6 +15,7 @@ class Page(NamedTuple):
     has_sidebar: bool = True
     presentable: bool = True
     resumes: bool = False  # Opened without keys, it returns to its last link.
+    trains: bool = False  # Its module then has a `train(link, memory)`, which a host calls first.
     # A page has the module of its own name in `views.pages`, unless it shares this one with others.
     module: str = ""
 
@@ -94,11 +95,12 @@ PAGES = {
         "Which memory is good at what? One of each kind learns the same tasks.",
         "Memories",
         has_sidebar=False,
+        trains=True,
     ),
     "gradients": Page(
         "Gradients", "Why gates exist: what is left of a gradient far back in time.", "Learn"
     ),
-    "train": Page("Train", "Watch a small network learn a task, or fail to.", "Learn"),
+    "train": Page("Train", "Watch a small network learn a task, or fail to.", "Learn", trains=True),
     "model": Page("Model", "A whole model, from its raw input through its gates to its answer."),
     "language": Page(
         "Language",

@@ -19,7 +19,7 @@ _GAP = 8
 
 def fills_screen(view: View) -> bool:
     """A presented lesson shares the screen with its card, and makes its own room."""
-    return view.presenting and "lesson" not in view.link
+    return view.presenting and not view.in_a_lesson
 
 
 def leave_out(view: View, panel: str) -> None:
@@ -30,7 +30,7 @@ def leave_out(view: View, panel: str) -> None:
 
 def open_with(view: View, panels: list[str]) -> None:
     """A presented or embedded view shows these panels, unless its link names others."""
-    if view.panels is not None and "panels" not in view.link and "lesson" not in view.link:
+    if view.panels is not None and "panels" not in view.link and not view.in_a_lesson:
         view.panels = panels
         for menu in (each for each in view.blocks(Choices) if each.key == "panels"):
             menu.value = panels

@@ -57,7 +57,7 @@ def _panels_in(link: Link) -> list[str]:
 def _embedded(whole: View) -> View:
     """A view for a frame in another page is the picture alone."""
     view = View(whole.link, whole.uploads, whole.memory, controls=(), panels=_panels_in(whole.link))
-    view.embedded = True
+    view.embedded, view.credits = True, view.body
     return view
 
 

@@ -85,10 +85,12 @@ class View:
         self.link, self.uploads, self.memory = link, uploads, memory
         self.panels, self.presenting = panels, presenting
         self.embedded = False  # The host then draws the body and the notices, and nothing else.
+        self.in_a_lesson = False  # The sidebar's blocks then stand on the lesson's card.
         self.headline = Box(link, controls)  # It stands beside the title.
         self.tools = Box(link)  # These stand beside the host's own buttons.
         self.sidebar = Box(link, controls)
         self.body = Box(link, controls)
+        self.credits = self.body if presenting else self.sidebar  # Data is credited here.
         self.trace: Trace | None = None
         self.facts: Mapping[str, Any] = {}  # A lesson's conditions can use these names.
         # It rewrites edits so that they keep their meaning at other sizes than this view's.
@@ -163,8 +165,7 @@ class View:
 
     def watch(self, markdown: str, also_presented: bool = False, steady: bool = False) -> None:
         """Say where to look. The box is always there, so that what follows keeps its place."""
-        in_a_lesson = "lesson" in self.link
-        presented = also_presented and self.presenting and not in_a_lesson
+        presented = also_presented and self.presenting and not self.in_a_lesson
         shown = bool(markdown) and (self.body.has_every_control or presented)
         box = self.body.box("watch" if shown else "", steady=steady)
         if shown:

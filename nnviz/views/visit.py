@@ -2,28 +2,32 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any, Protocol
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from nnviz.core.errors import UserError
-from nnviz.learn.training.progress import Progress
 from nnviz.views.actions import Actions
 from nnviz.views.blocks import Panel, Uploader
 from nnviz.views.box import Tabs
 from nnviz.views.link import BROWSING_KEYS, PLAYER_KEYS, Link, Notice, choices_in
 from nnviz.views.memory import Memory
-from nnviz.views.menu import PAGES, menu_html
+from nnviz.views.menu import PAGES, menu_html, module_of
 from nnviz.views.resolve import resolve
-from nnviz.views.training.plan import read_plan
 from nnviz.views.uploads import Uploads
 from nnviz.views.view import View
 
-if TYPE_CHECKING:
-    from nnviz.learn.recall.learner import TrainingSetup
-    from nnviz.learn.recall.race import Race
-
 UNDO_STEPS = 100
 MOST_NOTICES = 8  # A host shows no more than this many.
+
+
+class Training(Protocol):
+    """What a host's timer advances, for as long as it plays."""
+
+    @property
+    def playing(self) -> bool: ...
+
+    def tick(self) -> None: ...
 
 
 class Visit:
@@ -39,6 +43,7 @@ class Visit:
         self.page = ""
         self.values: dict[str, str] = {}
         self.view: View | None = None
+        self.training: Training | None = None
         self.notices: list[Notice] = []  # They stay until a change that is made in sight of them.
         self.toasts: list[Notice] = []
         self.history: list[dict[str, str]] = []
@@ -56,6 +61,7 @@ class Visit:
         self.moves += 1 if self.page else 0
         resumed = self._last_values.get(page) if PAGES[page].resumes else None
         self.page, self.view, self.history, self.shared = page, None, [], None
+        self.training = None
         self.actions.leave_page()
         self.arrive(values or resumed or {})
 
@@ -156,32 +162,9 @@ class Visit:
 
     def train_a_slice(self) -> None:
         """Point the visitor's run at their link, on a page that trains."""
-        memory = self.memory
-        if self.page == "train":
-            plan = read_plan(Link(self.values))
-            memory.training = memory.training or Progress(plan)
-            memory.training.follow(plan)
-            memory.training.advance()
-        elif course := self._course():
-            from nnviz.learn.recall.race import Race
-
-            is_kept = memory.race and memory.race.course == course
-            memory.race = memory.race if is_kept else Race(course)
-
-    @property
-    def training(self) -> "Progress | Race | None":
-        """What the browser's timer should advance on this page."""
-        if self._course():
-            return self.memory.race
-        return self.memory.training if self.page == "train" else None
-
-    def _course(self) -> "TrainingSetup | None":
-        """What the Recall page is asked to train. The site fetches its code for that page alone."""
-        if self.page != "recall":
-            return None
-        from nnviz.views.recall.controls import own_course
-
-        return own_course(Link(self.values))
+        if PAGES[self.page].trains:
+            page = import_module(module_of(self.page))
+            self.training = page.train(Link(self.values), self.memory)
 
     # Views.
 

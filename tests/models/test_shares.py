@@ -201,6 +201,16 @@ def test_a_model_that_has_no_answer_to_a_blank_says_so():
         run.shares()
 
 
+@pytest.mark.parametrize(
+    ("tokens", "title"),
+    [("cat", "cat"), (["a", "big", "cat"], "a big cat"), (["a", " ca", "t"], "a cat")],
+)
+def test_blanks_and_shares_name_a_stretch_alike(tokens, title):
+    model = Reader(lambda m, x: last(m, m.table(x)))
+    run = nnviz.capture(model, torch.tensor([[1, 2, 3]]), tokens=list(tokens), labels="abc")
+    assert run.blank_input(1).trials[0].title == run.shares(1).trials[0].title == title
+
+
 def test_words_are_drawn_first_as_text_and_come_back_from_the_file(tmp_path):
     model, tokens = Reader(lambda m, x: last(m, m.table(x))), ["<b>", "not", "bad"]
     run = nnviz.capture(model, torch.tensor([[1, 2, 3]]), tokens=tokens, labels="abc")

@@ -35,7 +35,7 @@ window.nnvizWatch ??= (() => {
       watch.requests++;
       [shownAtRequest, awaited, lastActive] = [
         shown,
-        (awaited > shown ? awaited : shown) + 1,
+        Math.max(awaited, shown) + 1,
         performance.now(),
       ];
     }

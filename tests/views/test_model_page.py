@@ -17,7 +17,8 @@ from nnviz.learn import digits
 from nnviz.learn.training.run import trained_model
 from nnviz.models import run_file
 from nnviz.models.experiments import trials
-from nnviz.views.blocks import Control, Download, PageLink, Panel, Player
+from nnviz.views.blocks import Control, Download, PageLink, Panel, Player, Text
+from nnviz.views.link import choices_in
 from nnviz.views.menu import PAGES
 from nnviz.views.model.subject import Subject
 from nnviz.views.resolve import resolve
@@ -44,6 +45,14 @@ def test_it_opens_on_a_digit_with_both_figures_and_the_credit():
     assert "Silence each of 64 units of gru" in panel(view, "why")
     assert "cannot show" in panel(view, "why")
     assert not view.notices
+
+
+@pytest.mark.parametrize(
+    "link", ["model?embed=1", "model?present=1", "lessons?lesson=sound&step=2"]
+)
+def test_the_credit_is_below_the_picture_where_no_sidebar_shows(link):
+    texts = [each.markdown for each in opened(link).body.walk() if isinstance(each, Text)]
+    assert any("Free Spoken Digit Dataset" in each for each in texts)
 
 
 def test_every_layer_opens_where_the_cursor_stood():
@@ -193,7 +202,8 @@ def test_a_saved_run_opens_on_its_worst_row_and_any_other_with_a_click():
     run = nnviz.capture(nnviz.ReLU(), x, axes="batch time x", targets=[-1.0] * 250)
     view = inspecting(run)
     assert prediction(view) == "249"
-    view = after_using(view, "ranks", "200")
+    chosen, view = choices_in(view.link.values), after_using(view, "ranks", "200")
+    assert choices_in(view.link.values) == chosen  # So Undo has nothing to take back.
     assert '<tr data-open-row="7"' in panel(view, "mistakes")
     assert prediction(after_using(view, "mistakes", {"row": "7"})) == "7"
     assert prediction(after_using(view, "mistakes", {"row": "x"})) == "0"

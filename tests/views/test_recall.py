@@ -25,6 +25,10 @@ def with_accuracies(task, **shares):
     return replace(results, accuracies={n: np.full(shape, shares.get(n, 0.2)) for n in KINDS})
 
 
+def test_a_stray_lesson_key_leaves_the_page_whole():
+    assert opened("recall?lesson=lstm").headline.blocks
+
+
 def test_the_sentences_follow_the_results():
     words = findings.summary(with_accuracies("parity", window=0.97))
     assert "At 16 bits, **Window** gets 97% right. The others get 20%" in words

@@ -100,10 +100,9 @@ def shares_of(
             )
         shares[tried], errors[tried] = sampled_shares(game.worth, count, orders, seed)
     ranked = np.argsort(-np.abs(shares), kind="stable")
-    found = tuple(
-        Trial(_title(run, row, *parts[n]), parts[n], float(shares[n]), float(shares[n]))
-        for n in ranked
-    )
+    tokens = run.tokens_of(row)
+    titles = [trials.stretch_title(tokens, *part) for part in parts]
+    found = tuple(Trial(titles[n], parts[n], float(shares[n]), float(shares[n])) for n in ranked)
     return Shares(
         *(SHARES, None, row, prediction.labels[chosen], before, found),
         blank=game.blank,
@@ -170,12 +169,3 @@ def _check_arguments(run: RunRecord, value: float, orders: int | None, seed: int
         )
     if not isinstance(seed, whole) or seed < 0:
         raise UserError(f"seed must be a whole number from 0, not {seed!r:.60}.")
-
-
-def _title(run: RunRecord, row: int, first: int, last: int) -> str:
-    if (tokens := run.tokens_of(row)) is None:
-        return trials.steps_title(first, last)
-    own = tokens[first : last + 1]
-    if max(map(len, tokens)) == 1:
-        return "".join(own)
-    return " ".join(own) if len(own) <= 4 else f"{own[0]} … {own[-1]}"

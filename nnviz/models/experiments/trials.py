@@ -18,6 +18,7 @@ from nnviz.core.errors import UserError
 from nnviz.core.hooks import EVERY, Force, GateEvent, GateHook
 from nnviz.core.listing import long_list
 from nnviz.display.forces import forcing_of, why_idle
+from nnviz.display.properties import separator
 from nnviz.display.scene import Place, Position
 from nnviz.models.assembly import assemble
 from nnviz.models.attentions import Attentions, loop_title
@@ -133,8 +134,12 @@ def blanked_input(
     return x
 
 
-def steps_title(first: int, last: int) -> str:
-    return f"step {first}" if first == last else f"steps {first}–{last}"
+def stretch_title(tokens: Sequence[str] | None, first: int, last: int) -> str:
+    if tokens is None:
+        return f"step {first}" if first == last else f"steps {first}–{last}"
+    own = tokens[first : last + 1]
+    is_long = len(own) > 4 and max(map(len, tokens)) > 1
+    return f"{own[0]} … {own[-1]}" if is_long else separator(tokens).join(own)
 
 
 def blank_input(
@@ -153,10 +158,7 @@ def blank_input(
 
     def changes() -> Iterable[_Change]:
         for first, last in parts:
-            title = (
-                steps_title(first, last) if tokens is None else " ".join(tokens[first : last + 1])
-            )
-            yield title, (first, last), partial(blanked, (first, last))
+            yield stretch_title(tokens, first, last), (first, last), partial(blanked, (first, last))
 
     return _experiment(run, BLANK, None, label, row, changes())
 

@@ -115,6 +115,9 @@ def _page_view(view: View, step: Step, worked: Worked, predicting: bool) -> View
     link.values = {key: own[key] for key in _OWN_KEYS if key in own} | dict(written) | own
 
     shown = View(link, view.uploads, view.memory, controls, panels, view.presenting)
+    shown.in_a_lesson = True
+    # On the card a credit parts the question from Next, but a projector has no other room for it.
+    shown.credits = shown.sidebar if view.presenting else shown.body
     # A slider has a key of its own in the link. It counts as an edit only while the page runs.
     edits, box = link.values.get("edit"), shown.sidebar.box()
     if edits and "edit" not in own and not predicting:

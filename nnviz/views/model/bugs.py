@@ -62,7 +62,7 @@ def show(view: View) -> None:
     if _shows_layers(view, subject):
         show_run(view, subject, with_report=False)
     elif view.panels is None:
-        view.sidebar.caption(plain(subject.credit))
+        view.credits.caption(plain(subject.credit))
     assert subject.run.report is not None
     found = [each.kind for each in subject.run.report.findings]
     counts = {kind: found.count(kind) for kind in EXPERIMENTS} | {"findings": len(found)}

@@ -70,7 +70,7 @@ def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
         heads.show(body, study, on_click)
 
     contents = {
-        "why": lambda box: tabs.why(box, study, on_click),
+        "why": lambda box: tabs.why(view, box, study, on_click),
         "whatif": lambda box: tabs.what_if(box, study),
     }
     if subject.mistakes_tab:
@@ -91,10 +91,7 @@ def show_run(view: View, subject: Subject, with_report: bool = True) -> None:
     view.points_to_tabs = "Why, and what if?" if view.panels is None else ""
     view.tabs(contents | {"download": lambda box: tabs.download(box, study)})
     if subject.credit:
-        # Presenter mode has no sidebar. A lesson shows it in its card, where the credit would part
-        # a question from Next, so it goes there only if a projector has no room below the picture.
-        is_below = view.presenting != ("lesson" in view.link)
-        (body if is_below else view.sidebar).caption(plain(subject.credit))
+        view.credits.caption(plain(subject.credit))
 
 
 def show_report(view: View, run: RunRecord) -> None:

@@ -18,6 +18,7 @@ from nnviz.views.link import Link, setting
 from nnviz.views.markdown import plain
 from nnviz.views.model.study import Study, stretches_field
 from nnviz.views.model.subject import EVERY_EXPERIMENT
+from nnviz.views.view import View
 
 _HOW = (
     "Call `run.shares()`, `run.blank_input()`, `run.silence_units()`, `run.silence_heads()` or "
@@ -32,10 +33,10 @@ def explained_label(link: Link, study: Study) -> str | None:
     return link.text("explain") if link.text("explain") in (study.run.labels or ()) else None
 
 
-def why(box: Box, study: Study, open_part: ValueChange) -> None:
+def why(view: View, box: Box, study: Study, open_part: ValueChange) -> None:
     box = box.unrestricted()
     if study.is_live:
-        found = _live_experiments(box, study)
+        found = _live_experiments(view, box, study)
     else:
         found = study.saved()
         box.text(f"{NEEDS_MODEL} {_HOW}", "info")
@@ -45,7 +46,7 @@ def why(box: Box, study: Study, open_part: ValueChange) -> None:
         box.add(Panel("why", experiment_cards(study.unforced, found[-_MOST_SAVED:]), open_part))
 
 
-def _live_experiments(box: Box, study: Study) -> list[Experiment]:
+def _live_experiments(view: View, box: Box, study: Study) -> list[Experiment]:
     """Those that the page has, after the controls that choose them or ask for the rest."""
     if not study.shown:
         label = "Run the experiments that show what this answer rests on"
@@ -60,7 +61,7 @@ def _live_experiments(box: Box, study: Study) -> list[Experiment]:
         row.button("Run the other experiments", _ASK, "_ask")
     unforced = " They leave the gates unforced." if study.forces else ""
     unforced += " They start with no head silenced." if study.silent_heads else ""
-    if "lesson" not in box.link:  # A lesson says it in its own words, and needs the room.
+    if not view.in_a_lesson:  # A lesson says it in its own words, and needs the room.
         row.caption("The bars come from more runs of the real model. Click one to look." + unforced)
     found = study.experiments(explained_label(box.link, study), study.shown)
     if not any(each.kind == SHARES for each in found):

@@ -4,14 +4,16 @@ from functools import cache, lru_cache
 
 from nnviz.display.figure import legend_html
 from nnviz.learn.recall.kinds import HELP, KINDS, TAPS
-from nnviz.learn.recall.learner import ROWS, UPDATES
+from nnviz.learn.recall.learner import ROWS, UPDATES, TrainingSetup
 from nnviz.learn.recall.race import QUESTIONS, Race
 from nnviz.learn.recall.results import SEEDS, Results, shipped
 from nnviz.learn.recall.tasks import NONE, TASKS, Batch, RecallTask
+from nnviz.views import projector
 from nnviz.views.blocks import PageLink, Panel, ProgressBar
 from nnviz.views.box import Box
 from nnviz.views.layer.catalog import page_for
-from nnviz.views.link import setting
+from nnviz.views.link import Link, setting
+from nnviz.views.memory import Memory
 from nnviz.views.recall import controls, figures, findings, maps
 from nnviz.views.recall.preset import keys_to_open
 from nnviz.views.view import View
@@ -21,9 +23,8 @@ _PRESENTED_CHART = 235
 
 def show(view: View) -> None:
     link, body, is_whole = view.link, view.body, view.body.has_every_control
-    in_a_lesson = "lesson" in link  # A lesson shows the sidebar's controls on its card.
-    top = view.sidebar if in_a_lesson else view.headline.unrestricted()
-    if view.presenting and not in_a_lesson:  # The button that trains stands beside the tasks.
+    top = view.sidebar if view.in_a_lesson else view.headline.unrestricted()
+    if projector.fills_screen(view):  # The button that trains stands beside the tasks.
         top = top.row(align="center")
     name = controls.pick_task(top)
     task, race = TASKS[name], _race(view)
@@ -46,7 +47,7 @@ def show(view: View) -> None:
     (beside if is_whole else view.sidebar).control(controls.KIND)
     if is_whole:
         controls.training_numbers(beside.row(tight=True), task)
-    if is_whole or (view.presenting and not in_a_lesson):
+    if is_whole or projector.fills_screen(view):
         controls.training_button(beside if is_whole else top, bool(race), playing)
 
     if view.has_panel("text"):
@@ -67,12 +68,22 @@ def show(view: View) -> None:
         below.caption(_method())
 
 
+def train(link: Link, memory: Memory) -> Race | None:
+    """The visitor's race, if the link asks for one. The host's timer advances it."""
+    if (course := controls.own_course(link)) is None:
+        return None
+    memory.race = _race_on(course, memory)
+    return memory.race
+
+
 def _race(view: View) -> Race | None:
     """A view never trains. Until a host has taken the race up, it stands at its start."""
-    if (course := controls.own_course(view.link)) is None:
-        return None
-    race = view.memory.race
-    return race if race and race.course == course else Race(course)
+    course = controls.own_course(view.link)
+    return _race_on(course, view.memory) if course else None
+
+
+def _race_on(course: TrainingSetup, memory: Memory) -> Race:
+    return memory.race if memory.race and memory.race.course == course else Race(course)
 
 
 def _own_maps(race: Race, example: Batch, picked: str) -> str:

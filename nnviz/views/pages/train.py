@@ -13,7 +13,9 @@ from nnviz.views.blocks import Clicker, PageLink
 from nnviz.views.box import Box
 from nnviz.views.controls.signal import credit_of, example_of
 from nnviz.views.layer.catalog import page_for
+from nnviz.views.link import Link
 from nnviz.views.markdown import plain
+from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES
 from nnviz.views.training import controls
 from nnviz.views.training.figures import answers_figure, example_figure, loss_figure, run_label
@@ -64,6 +66,15 @@ def show(view: View) -> None:
         view.chart(body.box("example", live=True), "example", figure, about)
     if credit := credit_of(task.name):
         body.caption(plain(f"Losses are in standardised units. {credit}"))
+
+
+def train(link: Link, memory: Memory) -> Progress:
+    """Point the visitor's run at their link, and train it for a slice."""
+    plan = read_plan(link)
+    memory.training = memory.training or Progress(plan)
+    memory.training.follow(plan)
+    memory.training.advance()
+    return memory.training
 
 
 def _verdict(progress: Progress) -> str:
