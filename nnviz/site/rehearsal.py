@@ -23,6 +23,8 @@ _FOLDER = Path(starting.__file__).parents[2]
 _LIBRARY = next((each for each in sys.path if each.endswith(".zip")), "")
 # The flags say that Python need not compare the bytecode with its source.
 _HEADER = util.MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8)
+# These use much of the others' code. They come last, so that no other page needs their packs.
+_LARGE_PAGES = ("model", "modules", "inspect", "home", "lessons")
 
 
 def _draw_a_page() -> None:
@@ -43,8 +45,7 @@ def rehearse(result: str) -> None:
     """Learns which page first needs each module, and writes the zip file that `ahead` reads."""
     _draw_a_page()
     first_used_by = dict.fromkeys(_loaded_files(), "")
-    # Some pages show pieces of others. They come last, so that the others' packs stay small.
-    for page in sorted(PAGES, key=lambda page: page in ("home", "lessons")):
+    for page in [*(each for each in PAGES if each not in _LARGE_PAGES), *_LARGE_PAGES]:
         page_function(page)
         first_used_by = dict.fromkeys(_loaded_files(), page) | first_used_by
 

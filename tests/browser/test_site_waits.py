@@ -63,6 +63,16 @@ def test_a_first_answer_fetches_no_pack_and_the_snapshot_has_no_path(new_page, s
     assert f"{tempfile.gettempdir()}/tmp".encode() not in gzip.decompress(snapshot.read_bytes())
 
 
+def test_the_language_page_does_without_the_model_pages_code(new_page, site):  # noqa: F811
+    page, asked = new_page(), []
+    page.context.on("request", lambda request: request.service_worker or asked.append(request.url))
+    page.goto(f"{site}language/")
+    answered(page)
+    packs = {url.rpartition("/")[2] for url in asked}
+    assert "pack-for-language.zip" in packs
+    assert "pack-for-model.zip" not in packs
+
+
 def test_a_site_that_was_built_without_node_gives_the_same_numbers(
     new_page,
     site,  # noqa: F811

@@ -12,9 +12,8 @@ import numpy as np
 from nnviz.core.arrays import Array
 from nnviz.core.errors import UserError
 from nnviz.core.hooks import Force
-from nnviz.core.loading import to_bytes
+from nnviz.core.loading import rebuild, to_bytes
 from nnviz.core.module import Module
-from nnviz.layers.catalog import from_bytes
 from nnviz.layers.pointwise.embedding import Embedding
 from nnviz.layers.pointwise.linear import Linear
 from nnviz.layers.recurrent.cells.lstm import LSTM
@@ -104,7 +103,12 @@ class CharacterModel:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "CharacterModel":
-        layers = from_bytes(data)
+        from nnviz.layers import catalog  # `shipped_layers` says why this waits.
+
+        return cls.from_layers(catalog.from_bytes(data))
+
+    @classmethod
+    def from_layers(cls, layers: Module) -> "CharacterModel":
         try:
             about = About.found_in(layers)
             _check(about)
@@ -131,10 +135,16 @@ def _check(about: About) -> None:
         raise ValueError("A sample has the wrong length.")
 
 
+def shipped_layers(package: str, *classes: type[Module]) -> Module:
+    """With the whole catalog of layers, the static site would fetch a megabyte more of code."""
+    file = resources.files(package) / "war_and_peace.safetensors"
+    return rebuild(file.read_bytes(), {each.__name__: each for each in classes})
+
+
 @cache
 def shipped() -> CharacterModel:
-    file = resources.files("nnviz.learn.language") / "war_and_peace.safetensors"
-    return CharacterModel.from_bytes(file.read_bytes())
+    classes = Sequential, Embedding, LSTM, Linear
+    return CharacterModel.from_layers(shipped_layers("nnviz.learn.language", *classes))
 
 
 def log_probabilities(scores: Array) -> Array:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from dataclasses import dataclass, replace
 from functools import cache
-from importlib import resources
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,13 +13,14 @@ from nnviz.core.hooks import EVERY, Force, HookHandle
 from nnviz.core.module import Module
 from nnviz.layers.attention.block import TransformerEncoderLayer
 from nnviz.layers.attention.masks import causal_mask
-from nnviz.layers.catalog import from_bytes
+from nnviz.layers.attention.multi_head import MultiheadAttention
 from nnviz.layers.layer import Layer
+from nnviz.layers.pointwise.dropout import Dropout
 from nnviz.layers.pointwise.embedding import Embedding
 from nnviz.layers.pointwise.linear import Linear
 from nnviz.layers.pointwise.norms import LayerNorm
 from nnviz.layers.trace import LayerTrace
-from nnviz.learn.language.model import UNKNOWN, About
+from nnviz.learn.language.model import UNKNOWN, About, shipped_layers
 
 BLOCKS, HEADS, WIDTH = 2, 4, 64
 CONTEXT = 128  # It is trained on rows of so many characters, and never reads more at once.
@@ -118,7 +118,12 @@ class Transformer:
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Transformer":
-        layers = from_bytes(data)
+        from nnviz.layers import catalog  # `shipped_layers` says why this waits.
+
+        return cls.from_layers(catalog.from_bytes(data))
+
+    @classmethod
+    def from_layers(cls, layers: Module) -> "Transformer":
         try:
             blocks = tuple(getattr(layers, f"block{index}") for index in range(BLOCKS))
             return cls(layers.embedding, blocks, layers.norm, layers.head, About.found_in(layers))
@@ -131,5 +136,6 @@ class Transformer:
 
 @cache
 def shipped() -> Transformer:
-    file = resources.files("nnviz.learn.language.transformer") / "war_and_peace.safetensors"
-    return Transformer.from_bytes(file.read_bytes())
+    in_a_block = TransformerEncoderLayer, MultiheadAttention, Dropout
+    classes = Module, Embedding, *in_a_block, LayerNorm, Linear
+    return Transformer.from_layers(shipped_layers("nnviz.learn.language.transformer", *classes))
