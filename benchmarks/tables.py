@@ -2,8 +2,8 @@
 
 import io
 import multiprocessing
+import os
 import tempfile
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -17,6 +17,8 @@ from benchmarks.report import duration, megabytes, table, verdict
 from benchmarks.timing import ratio
 
 FILE_BYTES, COLUMNS, ROUNDS, GOAL = 180_000_000, 8, 5, 1.5
+# On a virtual machine, the system may take as long to hand out fresh memory as the reading takes.
+_COSTS = {"Time": duration, "Time, without the system's": duration, "Peak memory": megabytes}
 
 
 def write(path: Path, size: int) -> None:
@@ -28,18 +30,18 @@ def write(path: Path, size: int) -> None:
             file.write(rows.getvalue())
 
 
-def _cost(read: Callable[[Path], object], small: Path, large: Path) -> tuple[float, int]:
-    """Processor time, and how far the resident memory rises, which tracemalloc would not see."""
+def _cost(read: Callable[[Path], object], small: Path, large: Path) -> tuple[float, ...]:
+    """The figures of `_COSTS`. The resident memory counts, since tracemalloc would not see all."""
     read(small)  # This loads the reader's modules.
-    before, start = psutil.Process().memory_info().rss, time.process_time()
+    before, start = psutil.Process().memory_info().rss, os.times()
     read(large)
-    seconds = time.process_time() - start
+    own, system = np.subtract(os.times(), start)[:2]
     peak = Path("/proc/self/status").read_text().split("VmHWM:")[1].split()[0]
-    return seconds, int(peak) * 1024 - before
+    return own + system, own, int(peak) * 1024 - before
 
 
 def main() -> None:
-    costs = np.empty((2, ROUNDS, 2))
+    costs = np.empty((2, ROUNDS, len(_COSTS)))
     # A peak never falls, so each reading gets a new process.
     fresh = multiprocessing.get_context("spawn")
     with (
@@ -54,7 +56,7 @@ def main() -> None:
             for side, read in enumerate([nnviz.read_signal, pd.read_csv]):
                 costs[side, lap] = pool.submit(_cost, read, small, large).result()
     rows = []
-    for index, (name, show) in enumerate([("Time", duration), ("Peak memory", megabytes)]):
+    for index, (name, show) in enumerate(_COSTS.items()):
         ours, theirs = costs[:, :, index]
         median, words = ratio(ours, theirs)
         medians = [show(float(np.median(each))) for each in (ours, theirs)]

@@ -66,15 +66,20 @@ class Source:
             raise damaged(f"it ends after {self.size:,} bytes, before its contents do")
         if self._memory is not None:
             return self._memory[start : start + count]
+        return memoryview(self._from_disk(start, count))
+
+    def _from_disk(self, start: int, count: int) -> bytes:
         with open(self._path, "rb") as file:
             if _stamp(os.fstat(file.fileno())) != self._stamp:
                 raise UserError("The file has changed since it was opened. Open it again.")
             file.seek(start)
-            return memoryview(file.read(count))
+            return file.read(count)
 
     def whole(self) -> bytes:
-        """An upload's bytes are not copied."""
-        return self._bytes or self.head(self.size)
+        """It makes no second copy, since a table may have 200 MB."""
+        if self._memory is None:
+            return self._from_disk(0, self.size)
+        return self._bytes or bytes(self._memory)
 
     def head(self, count: int) -> bytes:
         return bytes(self.read(0, min(count, self.size)))
