@@ -21,7 +21,7 @@ from benchmarks.server import serving_files
 
 RELEASE = "178823c"
 ROOT = Path(__file__).parents[1]
-ROUNDS = 5
+ROUNDS = 7
 _SHOWN = 'stopwatch.sinceOpening(() => document.querySelector("[data-step]"))'
 _ANSWERED = 'stopwatch.sinceOpening(() => document.body?.dataset.python === "ready")'
 _FOLLOWED = """async (address) => {

@@ -14,8 +14,6 @@ from typing import Any
 
 from nnviz.site import starting
 from nnviz.site.archives import unzipped, zipped
-from nnviz.site.host import Host
-from nnviz.views.memory import Memory
 from nnviz.views.menu import PAGES
 from nnviz.views.resolve import page_function
 
@@ -28,7 +26,7 @@ _LARGE_PAGES = ("model", "modules", "inspect", "home", "lessons")
 
 
 def _draw_a_page() -> None:
-    Host(Memory()).answer(json.dumps({"open": starting.REHEARSED, "query": ""}))
+    starting.draw_a_page()
     unzipped(zipped({"a": b""}))  # Opening a pack must not need a module that is in one.
 
 

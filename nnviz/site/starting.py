@@ -15,7 +15,7 @@ from nnviz.views.memory import Memory
 # The build puts these files beside the package.
 COURSE = "course.json"  # It holds the teacher's `Course`.
 PACKS = "packs.json"  # It says which pack has each module or file.
-REHEARSED = "lstm"  # The build draws this page, which stands for what every page needs.
+REHEARSED = "lstm"  # This page stands for what every page needs.
 
 
 class Course(NamedTuple):
@@ -39,6 +39,11 @@ class Course(NamedTuple):
 
         runs = {name: partial(run_in, file) for name, file in self.runs.items()}
         return Memory(reads_tables=False, course=self.lessons, runs=dict(runs))
+
+
+def draw_a_page() -> None:
+    """Nobody sees it. The build does this to load the code, and the worker to warm it up."""
+    Host(Memory()).answer(json.dumps({"open": REHEARSED, "query": ""}))
 
 
 def start(download: Callable[[str], Any]) -> Host:

@@ -23,16 +23,29 @@ async function start() {
     indexURL: new URL(".", import.meta.url).href,
     ...(BUILT.snapshotSize ? fromSnapshot() : {}), // A build without Node.js has none.
   });
-  return pyodide.pyimport("nnviz.site.starting").start(downloadAtOnce);
+  const starting = pyodide.pyimport("nnviz.site.starting");
+  return { host: starting.start(downloadAtOnce), drawAPage: starting.draw_a_page };
+}
+
+// A browser optimises WebAssembly once it has run for a while, which takes a core for a second.
+// These drawings bring that on while the visitor reads, and not during their first changes.
+let warmUpsLeft = 32;
+let warmUpTimer;
+function warmUp(drawAPage) {
+  if (warmUpsLeft-- <= 0) return;
+  drawAPage();
+  warmUpTimer = setTimeout(warmUp, 0, drawAPage); // A message that has come meanwhile goes first.
 }
 
 const started = Promise.race([start(), givenUp]);
 
 self.onmessage = async ({ data }) => {
   try {
-    const host = await started;
+    const { host, drawAPage } = await started;
+    clearTimeout(warmUpTimer);
     postMessage({ awaited: null });
     postMessage({ frame: host.answer(data) });
+    warmUpTimer = setTimeout(warmUp, 200, drawAPage); // The page draws the answer first.
   } catch (error) {
     postMessage({ failure: String(error.message ?? error), fix: error.fix ?? DAMAGED });
   }
