@@ -13,12 +13,12 @@ from nnviz.site import bundle, openings, supplies
 from nnviz.site.course import read_course
 from nnviz.site.drawing import address_of
 from nnviz.site.publishing import ASSETS, check_replaceable, checksum, publish, sealed
-from nnviz.site.starting import COURSE, REHEARSED
-from nnviz.views.menu import PAGES, module_of, window_title
+from nnviz.site.starting import COURSE
+from nnviz.views.menu import PAGES, window_title
 
 _SHARED_SCRIPTS = ("address.js", "menu.js", "toolbar.js", "panel.js", "record.js", *CHART_SCRIPTS)
 _SHARED_STYLES = ("panels.css", "menu.css", "page.css", "lesson.css", "recall.css")
-_OWN_SCRIPTS = ("python.js", "stored.js", "player.js", "widgets.js", "page.js")
+_OWN_SCRIPTS = ("python.js", "stored.js", "openings.js", "player.js", "widgets.js", "page.js")
 OFFLINE = "nnviz-offline.js"  # A service worker serves only its own folder, so it lies at the top.
 _SUPPLIED = {
     "plotly.js": (supplies.PLOTLY, "plotly-cartesian.min.js"),
@@ -50,8 +50,6 @@ def build(
 
     addresses = {page: address_of(page) for page in PAGES}
     site = {"pages": addresses, "openings": rows, "offline": OFFLINE}
-    # Python starts with the rehearsed page's module, which other pages share.
-    site["loaded"] = [name for name in PAGES if module_of(name) == module_of(REHEARSED)]
     files["site.js"] = f"const SITE = {json.dumps(site)};\n".encode() + files["site.js"]
     # The folder is named after its contents, so a browser never mixes the files of two builds.
     assets = f"{ASSETS}/{checksum(b''.join(files.values()))}"

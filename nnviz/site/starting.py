@@ -15,7 +15,6 @@ from nnviz.views.memory import Memory
 # The build puts these files beside the package.
 COURSE = "course.json"  # It holds the teacher's `Course`.
 PACKS = "packs.json"  # It says which pack has each module or file.
-REHEARSED = "lstm"  # This page stands for what every page needs.
 
 
 class Course(NamedTuple):
@@ -42,8 +41,11 @@ class Course(NamedTuple):
 
 
 def draw_a_page() -> None:
-    """Nobody sees it. The build does this to load the code, and the worker to warm it up."""
-    Host(Memory()).answer(json.dumps({"open": REHEARSED, "query": ""}))
+    """The LSTM's page stands for what every page needs.
+
+    Nobody sees it. The build draws it to load that code, and the worker to warm Python up.
+    """
+    Host(Memory()).answer(json.dumps({"open": "lstm", "query": ""}))
 
 
 def start(download: Callable[[str], Any]) -> Host:

@@ -63,6 +63,23 @@ def test_a_first_answer_fetches_no_pack_and_the_snapshot_has_no_path(new_page, s
     assert f"{tempfile.gettempdir()}/tmp".encode() not in gzip.decompress(snapshot.read_bytes())
 
 
+def test_the_menu_shows_a_page_without_python_or_a_download(new_page, site):  # noqa: F811
+    page = new_page()
+    page.goto(f"{site}lstm/")
+    answered(page)
+    page.wait_for_function("menusFrames.size === Object.keys(SITE.pages).length")
+    page.evaluate("python.waitFor(new Promise((release) => (window.release = release)))")
+    page.evaluate("window.fetch = () => Promise.reject(new Error('No download is due.')); null")
+    page.get_by_role("link", name="GRU", exact=True).click()
+    expect(page.locator("#headline")).to_contain_text("GRU(")
+    expect(page.locator(".js-plotly-plot")).to_be_visible()
+    expect(page.locator(".nv-chart-sketch")).to_have_count(0)
+    page.locator("#Control-hidden_size").fill("3")
+    page.keyboard.press("Enter")
+    page.evaluate("release()")
+    expect(page.locator("#headline")).to_contain_text("GRU(2, 3)")
+
+
 def test_the_language_page_does_without_the_model_pages_code(new_page, site):  # noqa: F811
     page, asked = new_page(), []
     page.context.on("request", lambda request: request.service_worker or asked.append(request.url))

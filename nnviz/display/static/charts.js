@@ -3,6 +3,9 @@
 
 let plotlyLoaded;
 
+// A frame's callback runs just before its paint, and a short timer that starts there ends after it.
+const nextPaint = () => new Promise((then) => requestAnimationFrame(() => setTimeout(then, 4)));
+
 function chartTheme(frame) {
   const style = getComputedStyle(frame);
   const faint = "rgba(128,128,128,0.22)";
@@ -16,14 +19,15 @@ function chartTheme(frame) {
 
 function drawChart(frame) {
   const [template, width] = [chartTheme(frame), frame.clientWidth];
-  const wanted = JSON.stringify([frame.figure, template, width, Boolean(window.Plotly)]);
+  const usesPlotly = Boolean(window.Plotly) && !frame.isHurried;
+  const wanted = JSON.stringify([frame.figure, template, width, usesPlotly]);
   if (!width || wanted === frame.drawn) return;
   frame.drawn = wanted;
   const { data, layout } = structuredClone(frame.figure);
   const [plot, ownParts] = frame.children;
   const labels = takeRowLabels(Object.assign(layout, { template, width }));
   ownParts.replaceChildren(...labels);
-  if (window.Plotly) Plotly.react(plot, data, layout, { displayModeBar: false });
+  if (usesPlotly) Plotly.react(plot, data, layout, { displayModeBar: false });
   else if (labels.length) ownParts.prepend(sketchOf(data, layout));
 }
 
@@ -47,9 +51,14 @@ function startChart(parent) {
   return Object.assign(frame, { redraw });
 }
 
-function showChart(parent, { key, figure, description }) {
-  const frame = parent.querySelector(".nv-chart") ?? startChart(parent);
-  Object.assign(frame, { figure, ariaLabel: description });
+// Plotly takes as long to draw a chart as the browser does for the rest of a page. So a new chart
+// that `isHurried` is painted as a sketch first.
+function showChart(parent, { key, figure, description }, isHurried = false) {
+  const old = parent.querySelector(".nv-chart");
+  const frame = old ?? startChart(parent);
+  Object.assign(frame, { figure, ariaLabel: description, isHurried: isHurried && !old });
+  const finish = () => Object.assign(frame, { isHurried: false }).redraw();
+  if (frame.isHurried) nextPaint().then(finish);
   frame.dataset.chart = key;
   frame.style.height = `${figure.layout.height}px`;
   drawChart(frame);

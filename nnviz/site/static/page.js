@@ -11,7 +11,7 @@ const record = new StoredRecord(
   `nnviz.lessons ${new URL(base.href).pathname.replace(/\/+/g, "/")}`,
   recordChanged,
 );
-const pagesLoaded = new Set(SITE.loaded);
+const pagesOpened = new Set();
 const buttonOf = new WeakMap(); // By message, the button that sent it.
 let busyButtons = [];
 let latestClick;
@@ -77,7 +77,7 @@ function loadPlotly() {
   });
 }
 
-function show(frame, moved) {
+function show(frame, moved, isOpening = false) {
   if (byId("page").dataset.page !== frame.page) {
     for (const id of Object.keys(frame.parts))
       Object.assign(byId(id), { innerHTML: "", html: null });
@@ -93,7 +93,7 @@ function show(frame, moved) {
   for (const [id, panel] of Object.entries(frame.panels))
     showPanel(byId(id), panel, (value) => send({ block: id, value }));
   showPlayer(frame.player, moved);
-  for (const [id, chart] of Object.entries(frame.charts)) showChart(byId(id), chart);
+  for (const [id, chart] of Object.entries(frame.charts)) showChart(byId(id), chart, isOpening);
 }
 
 function answered(frame, message) {
@@ -107,7 +107,9 @@ function answered(frame, message) {
   if (message.id === 1 && frame.player && frame.page !== "lessons" && !frame.parts.notices) {
     keepView(frame, message.query).catch(() => {});
   }
-  keepSite().catch(() => {}); // It downloads the rest of the site, so it waits for the first answer.
+  // These download the rest of the site, so they wait for the first answer.
+  keepSite().catch(() => {});
+  fetchMenusFrames();
   if (frame.share) {
     byId("share").innerHTML = frame.share;
     document.querySelector("dialog").showModal();
@@ -153,17 +155,6 @@ function send(message) {
   return message.id;
 }
 
-// A link's keys in a fixed order, without the step, which the player alone can change.
-function keysOf(query) {
-  const keys = new URLSearchParams(query);
-  keys.delete("t");
-  keys.sort();
-  return keys.toString();
-}
-
-// A link's step is laid over any frame, but one made for a step cannot stand for a link without.
-const hasStep = (query) => new URLSearchParams(query).has("t");
-
 function pageAt({ origin, pathname }) {
   const address = origin + pathname.replace(/index\.html$/, "").replace(/\/?$/, "/");
   return Object.keys(SITE.pages).find(
@@ -171,30 +162,16 @@ function pageAt({ origin, pathname }) {
   );
 }
 
-// The frame that the build made for this link, or that an earlier visit kept. There may be none.
-async function openingFor({ open, query }) {
-  const keys = new URLSearchParams(query);
-  // A link to a lesson that names no part opens at the student's own.
-  const { place } = record.progressIn(keys.get("lesson"));
-  if (open === "lessons" && place > 1 && !["step", "embed", "present"].some((key) => keys.has(key)))
-    keys.set("step", place);
-  const fits = (built) => keysOf(built) === keysOf(keys) && (hasStep(query) || !hasStep(built));
-  const [, , file] = SITE.openings.find(([page, built]) => page === open && fits(built)) ?? [];
-  return (
-    await (file ? fetch(new URL(file, ASSETS)) : keptView(open, query).catch(() => undefined))
-  )?.json();
-}
-
 // It shows the frame for `link` until Python has answered the message.
 async function showOpening(message, link = message) {
   const step = new URLSearchParams(link.query).get("t");
-  const frame = /^\d*$/.test(step ?? "") && (await openingFor(link));
+  const frame = /^\d*$/.test(step ?? "") && (await openingFor(link, record));
   if (!frame) return;
   if (python.unanswered.at(-1)?.message !== message) return; // It has been overtaken.
   if (step && frame.player) frame.player.position.t = +step;
   owed.moved = false;
   message.isOnScreen = true;
-  show(frame, true);
+  show(frame, true, true);
   markBusyButtons();
   for (const [lesson, byProgress] of Object.entries(frame.waysIn)) {
     const { place, isFinished } = record.progressIn(lesson);
@@ -216,13 +193,16 @@ function openAddress() {
   if (message.open === "lessons") message.stored = record.report();
   player?.pause();
   document.body.classList.add("waiting");
+  // Python is slow on a page's first opening too, since it may have to fetch the page's code.
+  const isSlow = !python.ready || !pagesOpened.has(message.open);
+  // On a small computer, the ready frame would take twice as long with Python at work beside it.
+  if (isSlow && python.ready) python.waitFor(nextPaint());
   send(message);
-  // A page's code is fetched when it first opens, so then too Python is slower than a ready frame.
-  if (!python.ready || !pagesLoaded.has(message.open))
+  if (isSlow)
     showOpening(message)
       .catch(console.warn)
       .finally(() => python.start());
-  pagesLoaded.add(message.open);
+  pagesOpened.add(message.open);
 }
 
 // Unlike a plain link, this keeps Python loaded, and with it the visitor's files.

@@ -8,7 +8,7 @@ const LATEST_START = 5; // Python starts after this many seconds, even if the pa
 class Python {
   // `failed(reason, fix)` is called if Python cannot load, or stops. After a stall it may yet answer.
   constructor(failed) {
-    Object.assign(this, { failed, ready: false, unanswered: [] });
+    Object.assign(this, { failed, ready: false, unanswered: [], turn: Promise.resolve() });
   }
 
   // Loading takes the network and the processor, so the page first shows what it can without it.
@@ -31,9 +31,14 @@ class Python {
     for (const { message } of this.unanswered) this.worker.postMessage(JSON.stringify(message));
   }
 
+  // Later messages wait for this, and keep their order.
+  waitFor(promise) {
+    this.turn = this.turn.then(() => promise);
+  }
+
   ask(message, then) {
     this.unanswered.push({ message, then });
-    if (this.worker) this.worker.postMessage(JSON.stringify(message));
+    if (this.worker) this.turn.then(() => this.worker.postMessage(JSON.stringify(message)));
     else setTimeout(() => this.start(), 1000 * LATEST_START);
     // The page is about to say that it is waiting, so it is told again.
     if (this.failure) queueMicrotask(() => this.failed(...this.failure));
