@@ -6,7 +6,7 @@ share is its move, averaged over all orders of putting them back. So two stretch
 each other split what they bring, where blanking either alone would show nothing.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from math import comb
@@ -101,7 +101,7 @@ def shares_of(
         shares[tried], errors[tried] = sampled_shares(game.worth, count, orders, seed)
     ranked = np.argsort(-np.abs(shares), kind="stable")
     tokens = run.tokens_of(row)
-    titles = [trials.stretch_title(tokens, *part) for part in parts]
+    titles = [_title(tokens, *part) for part in parts]
     found = tuple(Trial(titles[n], parts[n], float(shares[n]), float(shares[n])) for n in ranked)
     return Shares(
         *(SHARES, None, row, prediction.labels[chosen], before, found),
@@ -169,3 +169,9 @@ def _check_arguments(run: RunRecord, value: float, orders: int | None, seed: int
         )
     if not isinstance(seed, whole) or seed < 0:
         raise UserError(f"seed must be a whole number from 0, not {seed!r:.60}.")
+
+
+def _title(tokens: Sequence[str] | None, first: int, last: int) -> str:
+    if tokens and last - first >= 4 and max(map(len, tokens)) > 1:
+        return f"{tokens[first]} … {tokens[last]}"
+    return trials.stretch_title(tokens, first, last)

@@ -137,9 +137,7 @@ def blanked_input(
 def stretch_title(tokens: Sequence[str] | None, first: int, last: int) -> str:
     if tokens is None:
         return f"step {first}" if first == last else f"steps {first}–{last}"
-    own = tokens[first : last + 1]
-    is_long = len(own) > 4 and max(map(len, tokens)) > 1
-    return f"{own[0]} … {own[-1]}" if is_long else separator(tokens).join(own)
+    return separator(tokens).join(tokens[first : last + 1])
 
 
 def blank_input(
