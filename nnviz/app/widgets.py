@@ -94,13 +94,13 @@ def control(block: Control) -> None:
             value=shown, step=spec.type(spec.notch), format=block.number_format, **ends, **common
         )
     else:
-        # There is no maximum here, since Streamlit's refusal is only an icon and ours has words.
+        # There are no limits here, since Streamlit's refusal is only an icon and ours has words.
         numbers: dict[str, Any] = {
             "value": shown,
             "step": block.step,
             "format": "%d" if spec.type is int else "%g",
         }
-        st.number_input(min_value=limit(spec.minimum), **numbers, **common)
+        st.number_input(**numbers, **common)
 
 
 def text_box(block: TextBox) -> None:

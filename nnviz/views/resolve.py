@@ -38,6 +38,7 @@ def resolve(
         view = _embedded(view)
     elif PAGES[page].presentable and view.link.get(switch("present")):
         view = _presented(view)
+    view.reopen = partial(resolve, page)
     return view.fill(page_function(page))
 
 

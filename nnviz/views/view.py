@@ -97,6 +97,8 @@ class View:
         self.lasting: Callable[[str], str] = str
         # The keys that differ from what the page or its preset would have chosen.
         self.by_hand: list[str] = []
+        # It opens another link of the same page. A view that stands in a lesson has none.
+        self.reopen: Callable[[Mapping[str, str], Uploads, Memory], View] | None = None
         self.clicker: Clicker | None = None
         self.points_to_tabs = ""  # The label of a button that scrolls down to the tabs.
         self.reached: Reached | None = None
@@ -146,14 +148,18 @@ class View:
 
     def _say_what_was_replaced(self, block: Any, link: Link) -> None:
         # Adding to the edits or the forced gates changes their keys, but takes nothing away.
-        replaced = [
-            _BY_HAND_WORDS.get(key, key)
+        keys = [
+            key
             for key in dict.fromkeys(self.by_hand)
             if key != block.key and link.text(key) != self.link.text(key)
             if not (key in ("edit", "force", "silence") and key in link)
         ]
-        if replaced:
-            link.offer_undo(f"That replaced your {', '.join(replaced)}.")
+        if keys and self.reopen:  # A preset may put back the very value that the link has lost.
+            filled = self.reopen(link.values, self.uploads, self.memory).link
+            keys = [key for key in keys if filled.text(key) != self.link.text(key)]
+        if keys:
+            replaced = ", ".join(_BY_HAND_WORDS.get(key, key) for key in keys)
+            link.offer_undo(f"That replaced your {replaced}.")
 
     # What follows is for a page's `show`.
 

@@ -70,6 +70,7 @@ def test_an_address_from_the_browser_gives_every_widget_its_value(address):
         ("lstm", RANDOM, "hidden_size", 6),
         ("lstm", {}, "hidden_size", 5),  # The preset gives way to random weights, and a seed.
         ("lstm", RANDOM, "hidden_size", 10**6),  # It is refused.
+        ("lstm", RANDOM, "hidden_size", 0),
         ("lstm", RANDOM, "num_layers", 2),
         ("conv1d", RANDOM | {"padding": "same"}, "stride", 2),  # The padding follows.
         ("lppool1d", {}, "kernel_size", 3),
@@ -78,7 +79,7 @@ def test_an_address_from_the_browser_gives_every_widget_its_value(address):
 )
 def test_after_a_change_the_page_is_what_its_link_opens(address, page, link, key, value):
     visitor, fresh = changed(address, page, link, (key, value))
-    assert (visitor.link.get(key) == str(value)) == (value < 10**6)
+    assert (visitor.link.get(key) == str(value)) == (0 < value < 10**6)
     assert widgets_of(visitor) == widgets_of(fresh)
     assert player_data(visitor) == player_data(fresh)
 

@@ -63,6 +63,17 @@ def test_a_choice_that_is_replaced_is_named(address, control, value, lost):
     assert lost in notice.text
 
 
+def test_a_value_that_a_preset_puts_back_is_not_called_replaced():
+    view = opened("mamba?weights=random&d_model=3&d_state=4&d_conv=1&expand=1")
+    (notice,) = after_using(view, "When is it a convolution?").notices
+    assert notice.text == "That replaced your d_state."
+
+
+def test_an_option_that_follows_another_can_be_undone():
+    view = after_using(opened("attention?weights=random&embed_dim=10&num_heads=2"), "num_heads", 3)
+    assert [each.kind for each in view.notices] == ["undo"]
+
+
 def test_the_three_cells_have_tabs_and_downloads_for_each():
     view = after_using(opened("rnn?compare=true&tab=download"), "tabs_for", "lstm")
     assert "lstm.npz" in [each.file_name for each in view.blocks(Download)]

@@ -34,7 +34,7 @@ def option_controls(
             others, why = present.fitted_to(name, value)
             if others and box.has_every_control:
                 link.put(others)
-                link.inform(why)
+                link.offer_undo(why)
         link.put({name: value})
 
     width = "stretch" if rare else HALF_WIDTH

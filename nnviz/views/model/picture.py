@@ -142,7 +142,8 @@ def _notes(box: Box, study: Study) -> None:
         label = f"Use its own: mean {fitting[0]:g} and scale {fitting[1]:g}"
         if box.has_control("scale"):
             look = "secondary" if run.saturated is None else "primary"
-            box.button(label, setting({"mean": fitting[0], "scale": fitting[1]}), "_fit", look=look)
+            fit = setting({"mean": fitting[0], "scale": fitting[1]})
+            box.button(label, fit, "_fit", look=look, removes=True)
 
 
 def _page_of_layers(box: Box, count: int, index: int) -> None:
