@@ -31,8 +31,15 @@ def test_a_person_can_go_back_and_forth_while_an_answer_is_on_its_way():
     assert not answers.is_a_change("weights", "random")
 
 
+def test_a_number_from_before_a_restart_confirms_nothing():
+    _, (old,) = answers_that_gave("preset")
+    answers, _ = answers_that_gave("preset")
+    answers.browser_has_shown(old)
+    assert not answers.all_shown
+
+
 @pytest.mark.parametrize("distance", [-1000, 1000])
-def test_a_number_from_before_a_restart_confirms_nothing(distance):
+def test_another_sessions_number_may_be_lower_or_higher(distance):
     answers, numbers = answers_that_gave("preset", "random")
     answers.browser_has_shown(numbers[0] + distance)
     assert not answers.is_a_change("weights", "preset")

@@ -109,7 +109,7 @@ function answered(frame, message) {
   }
   // These download the rest of the site, so they wait for the first answer.
   keepSite().catch(() => {});
-  fetchMenusFrames();
+  if (frame.toolbar.menu) fetchMenusFrames();
   if (frame.share) {
     byId("share").innerHTML = frame.share;
     document.querySelector("dialog").showModal();

@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 
 from nnviz.display.figure import legend_html
 from nnviz.learn.recall.kinds import HELP, KINDS, TAPS
-from nnviz.learn.recall.learner import ROWS, UPDATES, TrainingSetup
+from nnviz.learn.recall.learner import ROWS, UPDATES
 from nnviz.learn.recall.race import QUESTIONS, Race
 from nnviz.learn.recall.results import SEEDS, Results, shipped
 from nnviz.learn.recall.tasks import NONE, TASKS, Batch, RecallTask
@@ -27,7 +27,7 @@ def show(view: View) -> None:
     if projector.fills_screen(view):  # The button that trains stands beside the tasks.
         top = top.row(align="center")
     name = controls.pick_task(top)
-    task, race = TASKS[name], _race(view)
+    task, race = TASKS[name], _race(link, view.memory)
     results = race.results if race else shipped(name)
     playing, picked = results is None, link.get(controls.KIND)
     size = link.get(controls.example_size(task))
@@ -69,21 +69,18 @@ def show(view: View) -> None:
 
 
 def train(link: Link, memory: Memory) -> Race | None:
-    """The visitor's race, if the link asks for one. The host's timer advances it."""
+    """Take up the race that the link asks for, if any. The host's timer advances it."""
+    if race := _race(link, memory):
+        memory.race = race
+    return race
+
+
+def _race(link: Link, memory: Memory) -> Race | None:
+    """A view never trains. Until a host has taken the race up, it stands at its start."""
     if (course := controls.own_course(link)) is None:
         return None
-    memory.race = _race_on(course, memory)
-    return memory.race
-
-
-def _race(view: View) -> Race | None:
-    """A view never trains. Until a host has taken the race up, it stands at its start."""
-    course = controls.own_course(view.link)
-    return _race_on(course, view.memory) if course else None
-
-
-def _race_on(course: TrainingSetup, memory: Memory) -> Race:
-    return memory.race if memory.race and memory.race.course == course else Race(course)
+    race = memory.race
+    return race if race and race.course == course else Race(course)
 
 
 def _own_maps(race: Race, example: Batch, picked: str) -> str:
